@@ -1,0 +1,58 @@
+cmake_minimum_required(VERSION 3.18)
+project(anekit VERSION 0.1.0 LANGUAGES C)
+
+option(ANEKIT_CLI "Build the command-line tool" ON)
+option(ANEKIT_TESTS "Build the tests" OFF)
+set(ANEKIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Contraction is off so that results do not depend on the compiler; kernels ask for FMA by name.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
+                    -Wvla -Werror -Wno-missing-field-initializers -ffp-contract=off)
+add_compile_definitions(_GNU_SOURCE _DARWIN_C_SOURCE)
+if(ANEKIT_SANITIZE)
+  add_compile_options(-fsanitize=${ANEKIT_SANITIZE} -fno-sanitize-recover=all -g)
+  add_link_options(-fsanitize=${ANEKIT_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
+find_library(JANSSON_LIBRARY jansson REQUIRED)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
+include(cmake/instruction_sets.cmake)
+
+add_library(anekit_objects OBJECT ${library_sources})
+target_include_directories(anekit_objects PRIVATE include src)
+target_include_directories(anekit_objects SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
+
+add_library(anekit STATIC $<TARGET_OBJECTS:anekit_objects>)
+add_library(anekit_shared SHARED $<TARGET_OBJECTS:anekit_objects>)
+foreach(library anekit anekit_shared)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME anekit)
+  target_include_directories(${library} PUBLIC include)
+  target_link_libraries(${library} PRIVATE ${JANSSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+endforeach()
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
+if(ANEKIT_CLI AND cli_sources)
+  add_executable(anekit_cli ${cli_sources})
+  set_target_properties(anekit_cli PROPERTIES OUTPUT_NAME anekit)
+  target_include_directories(anekit_cli SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
+  target_link_libraries(anekit_cli PRIVATE anekit ${JANSSON_LIBRARY} m)
+endif()
+
+if(ANEKIT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,12 @@
+/* The whole public API. examples/quickstart.c shows it in use. */
+#ifndef ANEKIT_H
+#define ANEKIT_H
+
+#include "anekit/builder.h"
+#include "anekit/model.h"
+#include "anekit/npy.h"
+#include "anekit/runtime.h"
+#include "anekit/status.h"
+#include "anekit/type.h"
+
+#endif

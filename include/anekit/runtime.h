@@ -1,0 +1,61 @@
+/* Compiling a model for an engine, and running it on buffers. */
+#ifndef ANEKIT_RUNTIME_H
+#define ANEKIT_RUNTIME_H
+
+#include "anekit/model.h"
+
+/* One thread at a time may run a program; different programs run from different threads. */
+typedef struct anekit_program anekit_program;
+typedef struct anekit_buffer anekit_buffer;
+
+/* Zero, or a null pointer in place of the whole, gives the defaults. */
+typedef struct anekit_compile_options {
+    const char *engine;        /* "auto" by default */
+    const char *function;      /* the model's default function by default */
+    const anekit_port *shapes; /* for flexible inputs; only names, ranks and dims are read */
+    size_t shape_count;
+    int threads; /* one for each processor by default */
+} anekit_compile_options;
+
+/* The program keeps what it needs, so the model may be freed at once. */
+ANEKIT_API anekit_status anekit_compile(const anekit_model *model,
+                                        const anekit_compile_options *options,
+                                        anekit_program **out_program);
+ANEKIT_API void anekit_program_free(anekit_program *program);
+
+/* Inputs leave out states, which the program holds. */
+ANEKIT_API size_t anekit_program_input_count(const anekit_program *program);
+ANEKIT_API anekit_port anekit_program_input(const anekit_program *program, size_t index);
+ANEKIT_API size_t anekit_program_output_count(const anekit_program *program);
+ANEKIT_API anekit_port anekit_program_output(const anekit_program *program, size_t index);
+
+/* Allocates a zeroed buffer for the input or output of that name. It may outlive the program, and
+ * may be passed to any program that has a port of the same type. */
+ANEKIT_API anekit_status anekit_buffer_create(const anekit_program *program, const char *name,
+                                              anekit_buffer **out_buffer);
+ANEKIT_API void anekit_buffer_free(anekit_buffer *buffer);
+
+/* An output whose shape depends on the data takes its shape at each run. */
+ANEKIT_API const anekit_type *anekit_buffer_type(const anekit_buffer *buffer);
+
+/* In elements, one for each axis. An engine may pad rows. */
+ANEKIT_API const int64_t *anekit_buffer_strides(const anekit_buffer *buffer);
+
+/* Reaches the elements in place. Unmap a buffer before a run uses it. */
+ANEKIT_API anekit_status anekit_buffer_map(anekit_buffer *buffer, void **out_data);
+ANEKIT_API void anekit_buffer_unmap(anekit_buffer *buffer);
+
+/* Copy a dense array of the buffer's shape in or out, converting the element type. */
+ANEKIT_API anekit_status anekit_buffer_write(anekit_buffer *buffer, const anekit_array *array);
+ANEKIT_API anekit_status anekit_buffer_read(anekit_buffer *buffer, const anekit_array *array);
+
+/* Buffers are in the order of anekit_program_input and anekit_program_output. */
+ANEKIT_API anekit_status anekit_run(anekit_program *program, anekit_buffer *const *inputs,
+                                    anekit_buffer *const *outputs);
+
+/* States start at zero and persist between runs. The buffer belongs to the program. */
+ANEKIT_API anekit_status anekit_program_state(anekit_program *program, const char *name,
+                                              anekit_buffer **out_buffer);
+ANEKIT_API anekit_status anekit_program_reset_state(anekit_program *program);
+
+#endif

@@ -1,0 +1,40 @@
+/* The interface that every engine offers the runtime. */
+#ifndef AK_ENGINES_ENGINE_H
+#define AK_ENGINES_ENGINE_H
+
+#include "base/pool.h"
+#include "engines/buffer.h"
+#include "ir/graph.h"
+
+typedef struct ak_engine_options {
+    ak_pool *pool; /* outlives the executable */
+} ak_engine_options;
+
+typedef enum ak_port_side {
+    AK_INPUT,
+    AK_OUTPUT,
+} ak_port_side;
+
+typedef struct ak_engine {
+    const char *name;
+
+    /* Every input of `graph` has a static shape and its constants are folded. The engine retains
+     * whatever it needs of the graph. */
+    anekit_status (*compile)(const ak_graph *graph, const ak_engine_options *options,
+                             void **out_executable);
+
+    /* One buffer for each input (states included, updated in place) and output, of its type. They
+     * may come from any engine, with any row padding; no output is also an input. */
+    anekit_status (*run)(void *executable, anekit_buffer *const *inputs,
+                         anekit_buffer *const *outputs);
+
+    /* Optional: storage suited to one port. Without it, buffers are dense host memory. */
+    anekit_status (*create_buffer)(void *executable, ak_port_side side, size_t index,
+                                   anekit_buffer **out_buffer);
+
+    void (*free)(void *executable);
+} ak_engine;
+
+extern const ak_engine ak_cpu_engine;
+
+#endif

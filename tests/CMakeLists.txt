@@ -1,0 +1,18 @@
+find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+# Each unit/test_*.c is one cmocka program, linked with the helpers in support/.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(test_support PUBLIC anekit ${CMOCKA_LIBRARY} Threads::Threads m)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/test_*.c)
+foreach(source ${unit_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_support)
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES LABELS unit)
+endforeach()
