@@ -14,7 +14,9 @@ typedef struct anekit_compile_options {
     const char *function;      /* the model's default function by default */
     const anekit_port *shapes; /* for flexible inputs; only names, ranks and dims are read */
     size_t shape_count;
-    int threads; /* one for each processor by default */
+    int threads;      /* one for each processor by default */
+    const char *chip; /* "m1" to "m6": the Neural Engine to compile for; this Mac's, else "m4" */
+    bool as_written;  /* skips the rewrites that mend what the Neural Engine would miscompute */
 } anekit_compile_options;
 
 /* The program keeps what it needs, so the model may be freed at once. */
