@@ -1,0 +1,1 @@
+"""anekit beside its peers. Run `python -m bench --help`."""

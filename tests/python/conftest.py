@@ -1,0 +1,93 @@
+"""Fixtures for every Python test, and visible skips for what a machine lacks."""
+
+from collections.abc import Callable, Generator, Iterable
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from bench import paths
+from bench.workload import Workload
+from support.cli import Cli
+
+# What `make oracles` installs. A test imports these plainly, and is skipped where they are absent.
+ORACLES = {
+    "coremltools",
+    "huggingface_hub",
+    "onnx",
+    "onnxruntime",
+    "PIL",
+    "safetensors",
+    "scipy",
+    "skimage",
+    "timm",
+    "tokenizers",
+    "torch",
+    "torchvision",
+    "transformers",
+}
+
+
+def skip_if_oracle_is_absent(error: BaseException | None) -> None:
+    if isinstance(error, ModuleNotFoundError) and error.name in ORACLES:
+        pytest.skip(f"needs {error.name}; run `make oracles`", allow_module_level=True)
+
+
+class ModuleWithOracles(pytest.Module):
+    def collect(self) -> Iterable[pytest.Item | pytest.Collector]:
+        try:
+            return super().collect()
+        except self.CollectError as error:
+            skip_if_oracle_is_absent(error.__cause__)
+            raise
+
+
+def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> pytest.Module:
+    return ModuleWithOracles.from_parent(parent, path=module_path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call() -> Generator[None, Any, Any]:
+    try:
+        return (yield)
+    except ModuleNotFoundError as error:
+        skip_if_oracle_is_absent(error)
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call
+
+
+@pytest.fixture(scope="session")
+def anekit(tmp_path_factory: pytest.TempPathFactory) -> Cli:
+    """The tool: `anekit("info", model)`, `anekit.json(...)`, `anekit("run", bad, status=2)`."""
+    if not paths.CLI.exists():
+        pytest.fail(f"{paths.CLI} is not built; run `make`", pytrace=False)
+    return Cli(paths.CLI, tmp_path_factory.mktemp("cli"))
+
+
+@pytest.fixture(scope="session")
+def run_model(anekit: Cli) -> Callable[..., dict[str, Any]]:
+    """`run_model(model, {"x": array}, *flags, engine="cpu")` gives the outputs by name."""
+    return anekit.run_model
+
+
+@pytest.fixture(scope="session")
+def corpus() -> Path:
+    """The folder that holds corpus/ and data/."""
+    if not (paths.CORPUS / "corpus").is_dir():
+        pytest.skip(f"no corpus in {paths.CORPUS}; set ANEKIT_CORPUS")
+    return paths.CORPUS.resolve()
+
+
+@pytest.fixture(scope="session")
+def hub_model() -> Callable[[str], Workload]:
+    """`hub_model("resnet18")` gives a converted model with inputs and PyTorch's outputs."""
+
+    def find(name: str) -> Workload:
+        workload = Workload.cached(name)
+        if not workload.is_ready():
+            pytest.skip(f"{name} is not downloaded; run `make oracles`")
+        return workload
+
+    return find
