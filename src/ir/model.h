@@ -21,6 +21,7 @@ struct anekit_model {
     const char **warnings;
     size_t warning_count;
     size_t warning_capacity;
+    struct ak_quirk *quirks; /* newest first; see ir/quirk.h */
     ak_arena arena;
 };
 
