@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.18)
 project(anekit VERSION 0.1.0 LANGUAGES C)
 
 option(ANEKIT_CLI "Build the command-line tool" ON)
+option(ANEKIT_EXAMPLES "Build the examples" ON)
 option(ANEKIT_TESTS "Build the tests" OFF)
+option(ANEKIT_WERROR "Treat warnings as errors" ON)
 set(ANEKIT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -18,7 +20,10 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 # Contraction is off so that results do not depend on the compiler; kernels ask for FMA by name.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
-                    -Wvla -Werror -Wno-missing-field-initializers -ffp-contract=off)
+                    -Wvla -Wno-missing-field-initializers -ffp-contract=off)
+if(ANEKIT_WERROR)
+  add_compile_options(-Werror)
+endif()
 add_compile_definitions(_GNU_SOURCE _DARWIN_C_SOURCE)
 if(ANEKIT_SANITIZE)
   add_compile_options(-fsanitize=${ANEKIT_SANITIZE} -fno-sanitize-recover=all -g)
@@ -51,6 +56,19 @@ if(ANEKIT_CLI AND cli_sources)
   target_include_directories(anekit_cli SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
   target_link_libraries(anekit_cli PRIVATE anekit ${JANSSON_LIBRARY} m)
 endif()
+
+# Each examples/NAME.c is a program on the public API.
+if(ANEKIT_EXAMPLES)
+  file(GLOB example_sources CONFIGURE_DEPENDS examples/*.c)
+  foreach(source ${example_sources})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE anekit m)
+  endforeach()
+endif()
+
+add_subdirectory(bench EXCLUDE_FROM_ALL)
+include(cmake/install.cmake)
 
 if(ANEKIT_TESTS)
   enable_testing()

@@ -3,6 +3,7 @@
 Reading one needs only NumPy. Making one (bench/export.py) needs the oracles.
 """
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,27 @@ PRECISIONS = ("fp32", "fp16")
 
 # Raise this when the files of a workload change, so that caches are made again.
 VERSION = "1"
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Convolutions in a row, each with a bias and a ReLU, named like conv3x3-c64-64x64."""
+
+    kernel: int
+    channels: int
+    height: int
+    width: int
+    depth: int = 8
+
+    @classmethod
+    def from_name(cls, name: str) -> "Chain | None":
+        match = re.fullmatch(r"conv([13579])x\1-c([1-9]\d*)-([1-9]\d*)x([1-9]\d*)", name)
+        return cls(*map(int, match.groups())) if match else None
+
+    @property
+    def flops(self) -> int:
+        """Those of the direct algorithm, whichever one an engine uses."""
+        return 2 * self.depth * (self.kernel * self.channels) ** 2 * self.height * self.width
 
 
 @dataclass(frozen=True)

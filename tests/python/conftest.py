@@ -46,6 +46,11 @@ def pytest_pycollect_makemodule(module_path: Path, parent: pytest.Collector) -> 
     return ModuleWithOracles.from_parent(parent, path=module_path)
 
 
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if "anekit" in getattr(item, "fixturenames", ()):
+        item.add_marker("tool")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call() -> Generator[None, Any, Any]:
     try:

@@ -1,0 +1,11 @@
+# Each NAME.c here is a program, bench_NAME, which may reach inside the library.
+add_custom_target(benchmarks)
+file(GLOB bench_sources CONFIGURE_DEPENDS *.c)
+foreach(source ${bench_sources})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench_${name} ${source})
+  set_target_properties(bench_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  target_include_directories(bench_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(bench_${name} PRIVATE anekit Threads::Threads m)
+  add_dependencies(benchmarks bench_${name})
+endforeach()

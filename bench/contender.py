@@ -1,0 +1,67 @@
+"""A worker process that runs only when it is its turn."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from typing import Any
+
+from bench.paths import ROOT
+from bench.workload import Workload
+
+MINIMUM_COSINE = 0.999
+
+
+class BenchError(Exception):
+    """A measurement that could not be made, or that computed the wrong thing."""
+
+
+class Contender:
+    """`engine` is "anekit", or the precision that ONNX Runtime is to use.
+
+    Between turns the process is stopped, so that its idle threads cannot spin on another's cores.
+    """
+
+    def __init__(self, engine: str, workload: Workload, threads: int) -> None:
+        self.engine = engine
+        self.label = f"{engine} on {workload.folder.name}"
+        self.times: list[float] = []
+        self.process = subprocess.Popen(
+            [sys.executable, "-m", "bench.worker", engine, workload.folder, str(threads)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=1,
+            text=True,
+            cwd=ROOT,
+            env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+        )
+        start = self.receive()
+        self.startup_seconds: float = start["seconds"]
+        self.startup_bytes: int = start["memory"]
+        self.cosines: list[float] = start["cosines"]
+
+    def __enter__(self) -> "Contender":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.process.kill()
+        self.process.communicate()
+
+    def receive(self) -> Any:
+        assert self.process.stdout
+        line = self.process.stdout.readline()
+        if not line:
+            raise BenchError(f"{self.label} ended with status {self.process.wait()}")
+        self.process.send_signal(signal.SIGSTOP)
+        return json.loads(line)
+
+    def check_outputs(self) -> None:
+        if not all(value >= MINIMUM_COSINE for value in self.cosines):
+            raise BenchError(f"{self.label} differs from PyTorch: cosine {self.cosines}")
+
+    def take_turn(self, seconds: float) -> None:
+        assert self.process.stdin
+        self.process.send_signal(signal.SIGCONT)
+        self.process.stdin.write(f"{seconds}\n")
+        self.times += self.receive()

@@ -1,0 +1,1 @@
+"""Each module here is a suite, found by its name: `run(options)` measures and prints."""

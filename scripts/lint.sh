@@ -1,0 +1,65 @@
+#!/usr/bin/env bash
+# Static checks, on the files given or else on every file that Git does not ignore.
+# Usage: scripts/lint.sh [format|python|layers|tidy [FILE]...]
+source "$(dirname "$0")/common.sh"
+
+CHECK=${1:-}
+FILES=$(git ls-files --cached --others --exclude-standard -- "${@:2}" | while read -r file; do
+    [ ! -f "$file" ] || echo "$file"
+done)
+
+# Runs the rest of the arguments on the files that match $1, if there are any.
+on_files() {
+    local matches
+    if matches=$(grep -E "$1" <<<"$FILES"); then
+        tr '\n' '\0' <<<"$matches" | xargs -0 "${@:2}"
+    fi
+}
+
+format() {
+    scripts/install.sh format
+    on_files '\.(c|h|inc)$' clang-format --dry-run -Werror
+}
+
+python() {
+    scripts/venv.sh lint
+    on_files '\.py$' "$VENV/bin/ruff" check
+    on_files '\.py$' "$VENV/bin/ruff" format --check
+    # Tests themselves need no annotations.
+    FILES=$(grep -v '/test_[^/]*\.py$' <<<"$FILES" || true) on_files '\.py$' "$VENV/bin/mypy"
+}
+
+layers() {
+    scripts/venv.sh test
+    on_files '\.(c|h|inc)$' "$VENV/bin/python" scripts/layers.py
+}
+
+tidy() {
+    scripts/install.sh tidy test
+    scripts/build.sh --configure-only -DANEKIT_TESTS=ON
+    local each=(-n 1 -P "$JOBS" clang-tidy --quiet --extra-arg=-fno-caret-diagnostics)
+    local others='_neon\.c$' status=0
+    if [ "$(uname -m)" != x86_64 ]; then
+        others='_avx(2|512)\.c$'
+    elif grep -q -E "$others" <<<"$FILES"; then
+        scripts/install.sh arm64
+        mkdir -p "$BUILD/neon"
+        printf '%s\n' --target=aarch64-linux-gnu -std=c11 -D_GNU_SOURCE "-I$PWD/include" \
+            "-I$PWD/src" >"$BUILD/neon/compile_flags.txt"
+        on_files "$others" "${each[@]}" -p "$BUILD/neon" || status=1
+    fi
+    FILES=$(grep -v -E "$others" <<<"$FILES" || true) on_files '\.c$' "${each[@]}" -p "$BUILD"
+    return $status
+}
+
+[ -n "$FILES" ] || die "no files to check"
+case $CHECK in
+    format | python | layers | tidy) "$CHECK" ;;
+    "")
+        format
+        python
+        layers
+        tidy
+        ;;
+    *) die "usage: $0 [format|python|layers|tidy [FILE]...]" ;;
+esac
