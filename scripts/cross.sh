@@ -42,21 +42,12 @@ linux() {
     scripts/test.sh unit -R '^test_kernel_'
 }
 
-# A library for Apple's linker that only lists names, so that any other missing symbol is an error.
-write_stub() {
-    local symbols
-    symbols=$(nm -D --defined-only --without-symbol-versions "$(cc -print-file-name="lib$1.so")" |
-        awk '$2 != "A" { printf "%s_%s", comma, $3; comma = ", " }')
-    cat <<STUB
---- !tapi-tbd
-tbd-version: 4
-targets: [ arm64-macos ]
-install-name: '/opt/homebrew/lib/lib$1.dylib'
-exports:
-  - targets: [ arm64-macos ]
-    symbols: [ $symbols ]
-...
-STUB
+# A library with the real one's names and no code, so that any other missing symbol is an error.
+build_stub() {
+    local stub=$ANEKIT_SYSROOT/lib/lib$1
+    nm -D --defined-only --without-symbol-versions "$(cc -print-file-name="lib$1.so")" |
+        awk '$2 == "T" { print "void " $3 "(void) {}" }' >"$stub.c"
+    "$ANEKIT_SYSROOT/bin/cc" -shared -o "$stub.dylib" "$stub.c"
 }
 
 macos() {
@@ -71,13 +62,13 @@ macos() {
     for name in "${HEADERS[@]}"; do
         cp -p "/usr/include/$name" "$ANEKIT_SYSROOT/include"
     done
-    for name in "${LIBRARIES[@]}"; do
-        write_stub "$name" >"$ANEKIT_SYSROOT/lib/lib$name.tbd"
-    done
     zig=$("$VENV/bin/python" -c 'import ziglang; print(ziglang.__path__[0])')/zig
     printf '#!/bin/sh\nexec "%s" cc -target aarch64-macos.14.0 "$@"\n' "$zig" >"$ANEKIT_SYSROOT/bin/cc"
     printf '#!/bin/sh\nexec "%s" ar "$@"\n' "$zig" >"$ANEKIT_SYSROOT/bin/ar"
     chmod +x "$ANEKIT_SYSROOT"/bin/*
+    for name in "${LIBRARIES[@]}"; do
+        build_stub "$name"
+    done
 
     CCACHE_DISABLE=1 scripts/build.sh -DCMAKE_TOOLCHAIN_FILE=cmake/arm64_macos.cmake
     for name in anekit libanekit.dylib; do
