@@ -15,6 +15,9 @@ void *ak_alloc(size_t count, size_t size); /* zeroed */
 void *ak_alloc_aligned(size_t size);       /* not zeroed; aligned to AK_ALIGNMENT */
 void ak_free(void *memory);
 
+/* The capacity that a growing array takes next. */
+size_t ak_grown_capacity(size_t capacity, size_t needed);
+
 /* Makes room for `needed` items in a heap array, by doubling. New items are zeroed. */
 anekit_status ak_reserve(void *items_address, size_t *capacity, size_t needed, size_t item_size);
 
