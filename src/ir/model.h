@@ -2,6 +2,7 @@
 #ifndef AK_IR_MODEL_H
 #define AK_IR_MODEL_H
 
+#include "base/name_map.h"
 #include "ir/graph.h"
 
 typedef struct ak_build_entry {
@@ -13,6 +14,7 @@ struct anekit_model {
     ak_graph **functions;
     size_t function_count;
     size_t function_capacity;
+    ak_name_map functions_by_name;
     const char *default_function; /* null means "main", or else the first */
     const char *source_name;      /* the file that locations refer to, or null */
     const char *version;          /* "1.0" or "1.3" when it was read from text, else null */

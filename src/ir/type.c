@@ -6,7 +6,12 @@
 
 #include "base/checked.h"
 
-typedef enum dtype_family { FLOAT, SIGNED, UNSIGNED, OTHER } dtype_family;
+typedef enum dtype_family {
+    FLOAT,
+    SIGNED,
+    UNSIGNED,
+    OTHER
+} dtype_family;
 
 typedef struct dtype_facts {
     const char *name;
