@@ -114,6 +114,7 @@ ak_value *ak_builder_new_value(anekit_builder *builder, const anekit_type *type)
     }
     value->array.type = *type;
     value->block = builder->block;
+    value->location = builder->location;
     value->id = graph->value_count++;
     graph->values[value->id] = value;
     return value;

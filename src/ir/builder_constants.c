@@ -79,6 +79,7 @@ ak_value *ak_builder_import(anekit_builder *builder, const ak_value *constant) {
                           ? anekit_builder_constant(builder, &array->type, array->data)
                           : ak_builder_shared(builder, &array->type, array->data, constant->owner);
     if (value != NULL) {
+        value->location = constant->location;
         value->blob = constant->blob;
         value->blob.path = ak_builder_copy_string(builder, constant->blob.path);
         ak_builder_name(builder, value, constant->name);

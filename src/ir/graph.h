@@ -38,6 +38,8 @@ struct anekit_value {
     bool is_constant;
     ak_bytes *owner; /* holds the data, unless the graph's arena does */
     ak_blob_ref blob;
+    ak_location location;
+    bool is_inline; /* written as a literal argument, not as a named constant */
 };
 
 typedef struct ak_input {
