@@ -38,6 +38,7 @@ struct anekit_value {
     bool is_constant;
     ak_bytes *owner; /* holds the data, unless the graph's arena does */
     ak_blob_ref blob;
+    const struct ak_shape_value *shape_value; /* elements known before a run, or null */
     ak_location location;
     bool is_inline; /* written as a literal argument, not as a named constant */
 };

@@ -1,5 +1,6 @@
 #include "ir/op.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/checked.h"
@@ -175,6 +176,26 @@ int ak_op_param_index(const ak_op *op, const char *name) {
         }
     }
     return -1;
+}
+
+anekit_type_text ak_param_classes(const ak_param *param) {
+    static const struct {
+        unsigned flag;
+        const char *name;
+    } classes[] = {
+        {AK_FLOATS, "float"},   {AK_INTEGERS, "integer"}, {AK_BOOLEANS, "bool"},
+        {AK_STRINGS, "string"}, {AK_LISTS, "list"},       {AK_STATES, "state"},
+        {AK_DICTS, "dict"},
+    };
+    anekit_type_text words = {{0}};
+    for (size_t i = 0; i < AK_COUNT_OF(classes); i++) {
+        size_t used = strlen(words.text);
+        if ((param->flags & classes[i].flag) != 0) {
+            (void)snprintf(words.text + used, sizeof words.text - used, "%s%s",
+                           used > 0 ? " or " : "", classes[i].name);
+        }
+    }
+    return words;
 }
 
 bool ak_op_is_constexpr(const ak_op *op) {

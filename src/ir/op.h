@@ -99,6 +99,9 @@ anekit_status ak_op_find(const char *name, ak_opset opset, const ak_op **out_op)
 /* -1 if the op has no such parameter. */
 int ak_op_param_index(const ak_op *op, const char *name);
 
+/* The classes of type that a parameter accepts, in words: "float or integer". */
+anekit_type_text ak_param_classes(const ak_param *param);
+
 bool ak_op_is_constexpr(const ak_op *op);
 
 /* The ops of coremltools that anekit refuses by name; null past the last. */
