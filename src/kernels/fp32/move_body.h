@@ -1,0 +1,102 @@
+/* Copies and transposes, converting between fp16 and fp32 on the way. */
+#ifndef AK_KERNELS_FP32_MOVE_BODY_H
+#define AK_KERNELS_FP32_MOVE_BODY_H
+
+#include "kernels/fp32/math_body.h"
+
+AK_INLINE vec move_load(ak_move move, const void *from, int64_t offset, int count) {
+    if (move == AK_MOVE_16) {
+        return vec_load_bits((const uint16_t *)from + offset, count);
+    }
+    if (move == AK_MOVE_WIDEN) {
+        return vec_load_half((const uint16_t *)from + offset, count);
+    }
+    return vec_load((const float *)from + offset, count);
+}
+
+AK_INLINE void move_store(ak_move move, void *to, int64_t offset, vec value, int count) {
+    if (move == AK_MOVE_16) {
+        vec_store_bits((uint16_t *)to + offset, value, count);
+    } else if (move == AK_MOVE_NARROW) {
+        vec_store_half((uint16_t *)to + offset, value, count);
+    } else {
+        vec_store((float *)to + offset, value, count);
+    }
+}
+
+AK_INLINE void copy_rows_as(ak_move move, ak_plane_move plane) {
+    int64_t whole = plane.columns / LANES * LANES;
+    int rest = (int)(plane.columns - whole);
+    for (int64_t row = 0; row < plane.rows; row++) {
+        int64_t to = row * plane.to_stride;
+        int64_t from = row * plane.from_stride;
+        for (int64_t i = 0; i < whole; i += LANES) {
+            move_store(move, plane.to, to + i, move_load(move, plane.from, from + i, LANES), LANES);
+        }
+        if (rest > 0) {
+            vec last = move_load(move, plane.from, from + whole, rest);
+            move_store(move, plane.to, to + whole, last, rest);
+        }
+    }
+}
+
+AK_INLINE void transpose_square(ak_move move, const ak_plane_move *plane, int64_t row,
+                                int64_t column, int rows, int columns) {
+    vec square[LANES];
+    AK_UNROLL
+    for (int i = 0; i < LANES; i++) {
+        int64_t offset = (column + i) * plane->from_stride + row;
+        square[i] = i < columns ? move_load(move, plane->from, offset, rows) : vec_splat(0);
+    }
+    vec_transpose(square);
+    AK_UNROLL
+    for (int i = 0; i < LANES; i++) {
+        if (i < rows) {
+            move_store(move, plane->to, (row + i) * plane->to_stride + column, square[i], columns);
+        }
+    }
+}
+
+/* Strips of 64 rows use whole cache lines and few pages on both sides. */
+AK_INLINE void transpose_as(ak_move move, ak_plane_move plane) {
+    for (int64_t strip = 0; strip < plane.rows; strip += 64) {
+        int64_t strip_end = ak_min(strip + 64, plane.rows);
+        for (int64_t column = 0; column < plane.columns; column += LANES) {
+            int columns = lanes_at(column, plane.columns);
+            for (int64_t row = strip; row < strip_end; row += LANES) {
+                int rows = lanes_at(row, plane.rows);
+                if (rows == LANES && columns == LANES) {
+                    transpose_square(move, &plane, row, column, LANES, LANES);
+                } else {
+                    transpose_square(move, &plane, row, column, rows, columns);
+                }
+            }
+        }
+    }
+}
+
+#define FOR_EACH_MOVE(function)                                                                    \
+    switch (move) {                                                                                \
+    case AK_MOVE_16:                                                                               \
+        function(AK_MOVE_16, *plane);                                                              \
+        break;                                                                                     \
+    case AK_MOVE_32:                                                                               \
+        function(AK_MOVE_32, *plane);                                                              \
+        break;                                                                                     \
+    case AK_MOVE_WIDEN:                                                                            \
+        function(AK_MOVE_WIDEN, *plane);                                                           \
+        break;                                                                                     \
+    case AK_MOVE_NARROW:                                                                           \
+        function(AK_MOVE_NARROW, *plane);                                                          \
+        break;                                                                                     \
+    }
+
+static void copy_rows(ak_move move, const ak_plane_move *plane) {
+    FOR_EACH_MOVE(copy_rows_as)
+}
+
+static void transpose(ak_move move, const ak_plane_move *plane) {
+    FOR_EACH_MOVE(transpose_as)
+}
+
+#endif

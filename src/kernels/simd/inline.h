@@ -1,0 +1,14 @@
+/* Kernels are written once with constant parameters, and rely on these to be specialised. */
+#ifndef AK_KERNELS_SIMD_INLINE_H
+#define AK_KERNELS_SIMD_INLINE_H
+
+#define AK_INLINE static inline __attribute__((always_inline))
+
+/* Before a loop of constant length whose arrays must stay in registers. */
+#ifdef __clang__
+#define AK_UNROLL _Pragma("unroll")
+#else
+#define AK_UNROLL _Pragma("GCC unroll 16")
+#endif
+
+#endif
