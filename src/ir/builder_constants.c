@@ -29,7 +29,7 @@ ak_value *ak_builder_shared(anekit_builder *builder, const anekit_type *type, co
 static size_t data_size(const anekit_type *type) {
     size_t size = (size_t)ak_type_bytes(type);
     size_t length = type->kind == ANEKIT_LIST && type->length > 0 ? (size_t)type->length : 1;
-    return __builtin_mul_overflow(size, length, &size) ? SIZE_MAX : size;
+    return __builtin_mul_overflow(size, length, &size) ? PTRDIFF_MAX : size;
 }
 
 ak_value *ak_builder_blank(anekit_builder *builder, const anekit_type *type) {

@@ -12,13 +12,13 @@ typedef enum weight_source {
     FROM_HALF_KEEPING
 } weight_source;
 
-typedef struct tile {
+typedef struct tile_work {
     const ak_panel_product *product;
     int64_t row;
     const void *b;
     const char *upcoming; /* this tile's share of what to prefetch */
     int64_t upcoming_step;
-} tile;
+} tile_work;
 
 AK_INLINE void start_sums(const ak_panel_product *product, int64_t row,
                           vec sums[TILE_ROWS][TILE_VECTORS], int rows, int vectors) {
@@ -79,7 +79,7 @@ AK_INLINE void add_products(vec sums[TILE_ROWS][TILE_VECTORS], const float *a, i
     }
 }
 
-AK_INLINE void multiply_tile(const tile *work, int rows, int vectors, weight_source source) {
+AK_INLINE void multiply_tile(const tile_work *work, int rows, int vectors, weight_source source) {
     const ak_panel_product *product = work->product;
     int64_t depth = product->depth;
     int64_t a_stride = product->a_stride;
@@ -110,7 +110,7 @@ AK_INLINE void multiply_tile(const tile *work, int rows, int vectors, weight_sou
         call;                                                                                      \
         break
 
-AK_INLINE void multiply_rows(const tile *work, int rows, int vectors, weight_source source) {
+AK_INLINE void multiply_rows(const tile_work *work, int rows, int vectors, weight_source source) {
     switch (rows) {
         TILE_CASE(1, multiply_tile(work, 1, vectors, source));
 #if TILE_ROWS > 2
@@ -124,7 +124,7 @@ AK_INLINE void multiply_rows(const tile *work, int rows, int vectors, weight_sou
     }
 }
 
-static void multiply_float(const tile *work, int rows) {
+static void multiply_float(const tile_work *work, int rows) {
     switch (ak_ceil_div(work->product->columns, LANES)) {
         TILE_CASE(1, multiply_rows(work, rows, 1, FROM_FLOAT));
 #if TILE_VECTORS > 2
@@ -136,7 +136,7 @@ static void multiply_float(const tile *work, int rows) {
     }
 }
 
-static void multiply_half(const tile *work, int rows, bool keeps) {
+static void multiply_half(const tile_work *work, int rows, bool keeps) {
     if (keeps) {
         multiply_tile(work, TILE_ROWS, TILE_VECTORS, FROM_HALF_KEEPING);
     } else {
@@ -153,7 +153,7 @@ AK_INLINE int rows_of_tile(int64_t left) {
 }
 
 static void panel_product(const ak_panel_product *product) {
-    tile work = {product, 0, product->b, product->upcoming, 0};
+    tile_work work = {product, 0, product->b, product->upcoming, 0};
     int64_t steps = product->depth / UNROLLED_DEPTH;
     if (product->upcoming_size > 0 && steps > 0) {
         int64_t tiles = ak_ceil_div(product->rows, TILE_ROWS);
