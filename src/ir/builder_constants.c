@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/checked.h"
 #include "ir/builder_state.h"
 
 /* Larger data is counted, so that passes share it; smaller data is copied from arena to arena. */
@@ -27,9 +28,10 @@ ak_value *ak_builder_shared(anekit_builder *builder, const anekit_type *type, co
 
 /* A list's elements lie one after another. */
 static size_t data_size(const anekit_type *type) {
-    size_t size = (size_t)ak_type_bytes(type);
-    size_t length = type->kind == ANEKIT_LIST && type->length > 0 ? (size_t)type->length : 1;
-    return __builtin_mul_overflow(size, length, &size) ? PTRDIFF_MAX : size;
+    int64_t length = type->kind == ANEKIT_LIST ? ak_max(type->length, 1) : 1;
+    int64_t size = 0;
+    /* No machine has the stand-in size either, so the allocation refuses it. */
+    return ak_checked_mul(ak_type_bytes(type), length, &size) ? (size_t)size : (size_t)1 << 60;
 }
 
 ak_value *ak_builder_blank(anekit_builder *builder, const anekit_type *type) {
