@@ -4,6 +4,11 @@
 
 #include "ir/graph.h"
 
+/* A while_loop that has not ended after this many iterations, counting those of the loops inside
+ * it, is taken to be endless. */
+#define AK_MAX_ITERATIONS 1000000
+#define AK_MAX_LIST_LENGTH 1000000
+
 typedef struct ak_interpreter ak_interpreter;
 
 /* With `widen`, results declared fp16 are kept in fp32. The graph must outlive the interpreter. */
@@ -16,7 +21,8 @@ void ak_interpreter_bind(ak_interpreter *interpreter, const ak_value *value,
                          const anekit_array *array);
 
 /* Runs a node whose operands, and the outer values that its blocks use, are constant, bound or
- * already computed. A result that conflicts with its declared type is an error. */
+ * already computed. A result that conflicts with its declared type is an error. The
+ * message of a failure names the node. */
 anekit_status ak_interpreter_run(ak_interpreter *interpreter, const ak_node *node);
 
 /* A tensor result; valid until its node runs again or it is dropped. */
