@@ -128,7 +128,7 @@ anekit_status ak_run_binary(const ak_job *job) {
     ak_walk walk = ak_walk_over(&job->results->type);
     ak_walk_broadcast(&walk, 0, &x->type, 0);
     ak_walk_broadcast(&walk, 1, &y->type, 0);
-    AK_EACH_POSITION(i, &walk) {
+    AK_EACH_POSITION (i, &walk) {
         ak_combine(job->op, (ak_element){job->results, i}, (ak_element){x, walk.offsets[0]},
                    (ak_element){y, walk.offsets[1]});
     }
@@ -144,7 +144,7 @@ anekit_status ak_run_select(const ak_job *job) {
     ak_walk_broadcast(&walk, 0, &choices[0]->type, 0);
     ak_walk_broadcast(&walk, 1, &choices[1]->type, 0);
     ak_walk_broadcast(&walk, 2, &condition->type, 0);
-    AK_EACH_POSITION(i, &walk) {
+    AK_EACH_POSITION (i, &walk) {
         int side = flags[walk.offsets[2]] != 0 ? 0 : 1;
         if (is_float) {
             ak_store(job->results, i, ak_load(choices[side], walk.offsets[side]));

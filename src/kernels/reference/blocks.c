@@ -115,7 +115,8 @@ anekit_status ak_take_masked(const anekit_array *mask, int64_t first, int64_t co
     }
     *taken += set;
     if (*taken > ak_count(stored)) {
-        return ak_fail(ANEKIT_INVALID_DATA, "the mask has more bits set than the %" PRId64 " stored values",
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "the mask has more bits set than the %" PRId64 " stored values",
                        ak_count(stored));
     }
     return ANEKIT_OK;
@@ -123,7 +124,8 @@ anekit_status ak_take_masked(const anekit_array *mask, int64_t first, int64_t co
 
 anekit_status ak_check_all_taken(const anekit_array *stored, int64_t taken) {
     if (taken != ak_count(stored)) {
-        return ak_fail(ANEKIT_INVALID_DATA, "the mask has %" PRId64 " bits set, but %" PRId64 " values are stored",
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "the mask has %" PRId64 " bits set, but %" PRId64 " values are stored",
                        taken, ak_count(stored));
     }
     return ANEKIT_OK;

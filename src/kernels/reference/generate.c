@@ -33,7 +33,7 @@ anekit_status ak_run_one_hot(const ak_job *job) {
     double on = ak_call_number(job->call, "on_value");
     ak_fill_run(job->results, 0, ak_count(job->results), ak_call_number(job->call, "off_value"));
     ak_walk lines = ak_walk_axes(type, ~(1U << axis));
-    AK_EACH_POSITION(i, &lines) {
+    AK_EACH_POSITION (i, &lines) {
         int64_t index = ak_array_get_int(indices, i);
         if (index >= 0 && index < type->dims[axis]) {
             ak_store(job->results, lines.offsets[0] + index * stride, on);
@@ -63,7 +63,7 @@ anekit_status ak_run_non_zero(const ak_job *job) {
     const anekit_array *x = ak_operand(job, "x");
     int64_t written = 0;
     ak_walk walk = ak_walk_over(&x->type);
-    AK_EACH_POSITION(i, &walk) {
+    AK_EACH_POSITION (i, &walk) {
         bool is_set = ak_load(x, i) != 0;
         for (int axis = 0; is_set && axis < walk.rank; axis++) {
             ak_array_set_int(job->results, written++, walk.index[axis]);

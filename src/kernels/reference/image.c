@@ -187,7 +187,7 @@ anekit_status ak_run_resize(const ak_job *job) {
     }
     int64_t area = ak_span(job->results, first_axis, type->rank);
     ak_walk walk = ak_walk_over(type);
-    AK_EACH_POSITION(i, &walk) {
+    AK_EACH_POSITION (i, &walk) {
         const taps *at[ANEKIT_MAX_RANK];
         for (int axis = first_axis; axis < type->rank; axis++) {
             at[axis] = &tables[axis][walk.index[axis]];
@@ -255,7 +255,9 @@ static void crop_one(const ak_job *job, const double *box, int64_t image_index, 
 
 /* Before ios17 a row of `roi` is a box for every image, or an image's index and then a box. */
 anekit_status ak_run_crop_resize(const ak_job *job) {
-    enum { BOX = 4 };
+    enum {
+        BOX = 4
+    };
     const anekit_array *roi = ak_operand(job, "roi");
     const anekit_array *boxes = roi != NULL ? roi : ak_operand(job, "boxes");
     const anekit_array *indices = ak_operand(job, "box_indices");
@@ -271,8 +273,9 @@ anekit_status ak_run_crop_resize(const ak_job *job) {
             image = ak_load(roi, row * row_length);
         }
         if (!(image >= 0 && image < (double)images)) {
-            return ak_fail(ANEKIT_INVALID_DATA, "box %" PRId64 " names image %g, but x has %" PRId64,
-                           row, image, images);
+            return ak_fail(ANEKIT_INVALID_DATA,
+                           "box %" PRId64 " names image %g, but x has %" PRId64, row, image,
+                           images);
         }
         double box[BOX];
         ak_load_run(box, boxes, (row + 1) * row_length - BOX, BOX);
@@ -374,7 +377,9 @@ static double normalized_position(const sampler *rule, int64_t i, int64_t size) 
 }
 
 anekit_status ak_run_affine(const ak_job *job) {
-    enum { TERMS = 6 };
+    enum {
+        TERMS = 6
+    };
     const anekit_array *images = ak_operand(job, "x");
     const anekit_array *transforms = ak_operand(job, "transform_matrix");
     sampler rule = read_sampler(job);

@@ -128,7 +128,7 @@ anekit_status ak_run_index_elements(const ak_job *job) {
     ak_walk walk = ak_walk_over(&pair.indices->type);
     ak_walk_broadcast(&walk, 0, type, 0);
     walk.strides[axis][0] = 0;
-    AK_EACH_POSITION(i, &walk) {
+    AK_EACH_POSITION (i, &walk) {
         int64_t index = 0;
         AK_TRY(descend(&pair, i, axis, &index));
         transfer(&pair, i, index != NOWHERE ? walk.offsets[0] + index * stride : NOWHERE, 1);

@@ -27,6 +27,7 @@ anekit_status ak_infer_running(const ak_call *call, anekit_array *operands, doub
 }
 
 anekit_status ak_fail_on_shape(const anekit_type *actual, const anekit_type *declared) {
-    return ak_fail(ANEKIT_INVALID_DATA, "with these operands the result is %s, but it is declared %s",
+    return ak_fail(ANEKIT_INVALID_DATA,
+                   "with these operands the result is %s, but it is declared %s",
                    AK_TYPE_TEXT(actual), AK_TYPE_TEXT(declared));
 }

@@ -42,7 +42,7 @@ static void mark_use(void *context, const ak_value *value) {
 
 static void find_last_uses(ak_interpreter *interpreter, const ak_block *block) {
     use_marker marker = {interpreter, block};
-    AK_EACH_NODE(node, block) {
+    AK_EACH_NODE (node, block) {
         if (block != &interpreter->graph->body) {
             marker.user = node;
             ak_node_visit_uses(node, mark_use, &marker);
@@ -257,7 +257,7 @@ static void drop_lists(ak_interpreter *interpreter, ak_value *const *values, siz
  * to be copied by its next write. */
 static void leave_block(ak_interpreter *interpreter, const ak_block *block) {
     drop_lists(interpreter, block->params, block->param_count);
-    AK_EACH_NODE(node, block) {
+    AK_EACH_NODE (node, block) {
         drop_lists(interpreter, node->results, node->result_count);
     }
 }
@@ -276,7 +276,7 @@ static anekit_status read_flag(ak_interpreter *interpreter, const ak_value *valu
 static anekit_status run_node(ak_interpreter *interpreter, const ak_node *node);
 
 static anekit_status run_block(ak_interpreter *interpreter, const ak_block *block) {
-    AK_EACH_NODE(node, block) {
+    AK_EACH_NODE (node, block) {
         AK_TRY(run_node(interpreter, node));
     }
     return ANEKIT_OK;

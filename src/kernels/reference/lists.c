@@ -80,7 +80,8 @@ static anekit_status scatter_items(const ak_list_job *job) {
     const anekit_array *indices = ak_call_operand(job->call, "indices");
     const anekit_array *rows = &job->value->array;
     if (rows->type.rank == 0 || rows->type.dims[0] != ak_count(indices)) {
-        return ak_fail(ANEKIT_INVALID_DATA, "%s does not have a row for each of %" PRId64 " indices",
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "%s does not have a row for each of %" PRId64 " indices",
                        AK_TYPE_TEXT(&rows->type), ak_count(indices));
     }
     AK_TRY(begin_writing(job));

@@ -122,7 +122,7 @@ anekit_status ak_run_matmul(const ak_job *job) {
     ak_walk batch = ak_walk_over(&product.batch);
     ak_walk_broadcast(&batch, 0, &product.x_batch, 0);
     ak_walk_broadcast(&batch, 1, &product.y_batch, 0);
-    AK_EACH_POSITION(i, &batch) {
+    AK_EACH_POSITION (i, &batch) {
         x.offset = batch.offsets[0] * product.rows * product.depth;
         y.offset = batch.offsets[1] * product.depth * product.columns;
         matrix out = {job->results, i * x.rows * y.columns, .row_stride = y.columns};
@@ -207,7 +207,7 @@ anekit_status ak_run_attention(const ak_job *job) {
     if (mask != NULL) {
         ak_walk_broadcast(&rows, 1, &mask->type, 1);
     }
-    AK_EACH_POSITION(row, &rows) {
+    AK_EACH_POSITION (row, &rows) {
         keys.offset = heads.offsets[0];
         values.offset = heads.offsets[1];
         ak_load_run(query_row, query, rows.offsets[0], keys.rows);

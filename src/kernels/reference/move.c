@@ -59,7 +59,7 @@ void ak_move_box(const ak_view *to, const ak_view *from, int rank, const int64_t
         walk.strides[axis][0] = to->strides[axis];
         walk.strides[axis][1] = from->strides[axis];
     }
-    AK_EACH_POSITION(i, &walk) {
+    AK_EACH_POSITION (i, &walk) {
         ak_move_run(to->array, to->offset + walk.offsets[0], from->array,
                     from->offset + walk.offsets[1], 1);
     }

@@ -11,13 +11,13 @@ anekit_status ak_run_softmax(const ak_job *job) {
     unsigned axes = 1U << ak_job_axis(job, "axis", x->type.rank);
     ak_walk kept = ak_walk_axes(&x->type, ~axes);
     ak_walk group = ak_walk_axes(&x->type, axes);
-    AK_EACH_POSITION(i, &kept) {
+    AK_EACH_POSITION (i, &kept) {
         double greatest = ak_reduce_group(AK_OP_reduce_max, x, kept.offsets[0], &group);
         double total = 0;
-        AK_EACH_POSITION(j, &group) {
+        AK_EACH_POSITION (j, &group) {
             total += exp(ak_load(x, kept.offsets[0] + group.offsets[0]) - greatest);
         }
-        AK_EACH_POSITION(j, &group) {
+        AK_EACH_POSITION (j, &group) {
             int64_t place = kept.offsets[0] + group.offsets[0];
             ak_store(job->results, place, exp(ak_load(x, place) - greatest) / total);
         }
@@ -33,7 +33,7 @@ typedef struct moments {
 static moments measure(const anekit_array *x, int64_t base, ak_walk *group) {
     double mean = ak_reduce_group(AK_OP_reduce_mean, x, base, group);
     double total = 0;
-    AK_EACH_POSITION(i, group) {
+    AK_EACH_POSITION (i, group) {
         double deviation = ak_load(x, base + group->offsets[0]) - mean;
         total += deviation * deviation;
     }
@@ -56,13 +56,12 @@ anekit_status ak_run_standardize(const ak_job *job) {
     }
     ak_walk kept = ak_walk_axes(&x->type, ~axes);
     ak_walk group = ak_walk_axes(&x->type, axes);
-    AK_EACH_POSITION(i, &kept) {
+    AK_EACH_POSITION (i, &kept) {
         int64_t channel = kept.index[1];
-        moments stats = mean != NULL
-                            ? (moments){ak_load(mean, channel), ak_load(variance, channel)}
-                            : measure(x, kept.offsets[0], &group);
+        moments stats = mean != NULL ? (moments){ak_load(mean, channel), ak_load(variance, channel)}
+                                     : measure(x, kept.offsets[0], &group);
         double scale = 1 / sqrt(stats.variance + epsilon);
-        AK_EACH_POSITION(j, &group) {
+        AK_EACH_POSITION (j, &group) {
             int64_t place = kept.offsets[0] + group.offsets[0];
             int64_t weight = is_layer ? j : channel;
             double standard = (ak_load(x, place) - stats.mean) * scale;

@@ -18,6 +18,14 @@ int64_t ak_palette_scratch(const ak_job *job) {
     return ak_ceil_div(ak_count(ak_operand(job, "lut")), sizeof(double) / sizeof(float));
 }
 
+static anekit_status check_index_width(const anekit_array *indices) {
+    if (anekit_dtype_bits(indices->type.dtype) > 8) {
+        return ak_fail(ANEKIT_INVALID_DATA, "the indices are %s, but may have 8 bits at most",
+                       anekit_dtype_name(indices->type.dtype));
+    }
+    return ANEKIT_OK;
+}
+
 /* The ios16 form is one table of scalars; the ios18 form is [blocks..., entries, vector]. */
 static palette read_palette(const ak_job *job, const anekit_type *index_type) {
     static const int64_t one_block[ANEKIT_MAX_RANK] = {1, 1, 1, 1, 1, 1, 1, 1};
@@ -68,6 +76,7 @@ static void expand_indices(const anekit_array *result, int64_t target, int64_t s
 
 anekit_status ak_run_lut_to_dense(const ak_job *job) {
     const anekit_array *indices = ak_operand(job, "indices");
+    AK_TRY(check_index_width(indices));
     bool is_flat = ak_node_is_packed(job->call->node);
     palette lut = read_palette(job, is_flat ? &job->results->type : &indices->type);
     if (lut.inner == 1) {
@@ -125,6 +134,7 @@ static void expand_mask(const anekit_array *result, const anekit_array *mask, co
 
 anekit_status ak_run_lut_to_sparse(const ak_job *job) {
     const anekit_array *mask = ak_operand(job, "indices_mask");
+    AK_TRY(check_index_width(ak_operand(job, "indices_nonzero_data")));
     sparse_cursor cursor = {0};
     if (ak_count(mask) > 0) {
         palette lut = read_palette(job, &mask->type);

@@ -21,7 +21,9 @@ typedef struct cell {
     double *gates; /* [MOST_GATES * hidden] */
 } cell;
 
-enum { MOST_GATES = 4 };
+enum {
+    MOST_GATES = 4
+};
 
 static ak_op_id read_activation(const ak_job *job, const char *param) {
     static const struct {
@@ -87,7 +89,12 @@ static double lstm_gate(const cell *layer, int gate, int64_t unit) {
 }
 
 static void step_lstm(const cell *layer) {
-    enum { INPUT, FORGET, OUTPUT, CELL };
+    enum {
+        INPUT,
+        FORGET,
+        OUTPUT,
+        CELL
+    };
     compute_gates(layer, 0, MOST_GATES);
     for (int64_t i = 0; i < layer->hidden; i++) {
         double candidate = activate(layer->cell_activation, layer->gates[CELL * layer->hidden + i]);
@@ -101,7 +108,11 @@ static void step_lstm(const cell *layer) {
 /* The reset gate scales the state before its product with the weights; with `reset_after` it
  * scales the product and its bias, as PyTorch does. */
 static void step_gru(const cell *layer) {
-    enum { RESET, OUTPUT, UPDATE };
+    enum {
+        RESET,
+        OUTPUT,
+        UPDATE
+    };
     int64_t hidden = layer->hidden;
     double *reset = layer->gates + RESET * hidden;
     double *output = layer->gates + OUTPUT * hidden;

@@ -31,7 +31,7 @@ static double fold_floats(ak_op_id op, const anekit_array *x, int64_t base, ak_w
     if (rule.fold == AK_OP_maximum || rule.fold == AK_OP_minimum) {
         total = rule.fold == AK_OP_maximum ? -INFINITY : INFINITY;
     }
-    AK_EACH_POSITION(i, group) {
+    AK_EACH_POSITION (i, group) {
         double value = ak_load(x, base + group->offsets[0]);
         if (rule.term != AK_OP_identity) {
             value = ak_apply_unary(rule.term, value, 0, 0);
@@ -45,11 +45,12 @@ static int64_t fold_integers(ak_op_id op, const anekit_array *x, int64_t base, a
     reduction rule = reduction_of(op);
     int64_t total = rule.fold == AK_OP_mul ? 1 : 0;
     if (rule.fold == AK_OP_maximum || rule.fold == AK_OP_minimum) {
-        total = rule.fold == AK_OP_maximum ? ak_dtype_min(x->type.dtype)
-                                           : ak_dtype_max(x->type.dtype);
+        total =
+            rule.fold == AK_OP_maximum ? ak_dtype_min(x->type.dtype) : ak_dtype_max(x->type.dtype);
     }
-    AK_EACH_POSITION(i, group) {
-        int64_t value = ak_apply_unary_int(rule.term, ak_array_get_int(x, base + group->offsets[0]));
+    AK_EACH_POSITION (i, group) {
+        int64_t value =
+            ak_apply_unary_int(rule.term, ak_array_get_int(x, base + group->offsets[0]));
         total = ak_apply_binary_int(rule.fold, total, value);
     }
     return total;
@@ -59,7 +60,7 @@ double ak_reduce_group(ak_op_id op, const anekit_array *x, int64_t base, ak_walk
     if (op == AK_OP_reduce_log_sum_exp) {
         double greatest = fold_floats(AK_OP_reduce_max, x, base, group);
         double total = 0;
-        AK_EACH_POSITION(i, group) {
+        AK_EACH_POSITION (i, group) {
             total += exp(ak_load(x, base + group->offsets[0]) - greatest);
         }
         return isinf(greatest) ? greatest : greatest + log(total);
@@ -86,7 +87,7 @@ static bool has_whole_results(ak_op_id op) {
 static int64_t find_extreme(bool is_max, const anekit_array *x, int64_t base, ak_walk *group) {
     int64_t best_index = 0;
     double best = -INFINITY;
-    AK_EACH_POSITION(i, group) {
+    AK_EACH_POSITION (i, group) {
         double value = ak_load(x, base + group->offsets[0]) * (is_max ? 1 : -1);
         if (ak_ranks_above(value, best)) {
             best = value;
@@ -104,7 +105,7 @@ anekit_status ak_run_reduce(const ak_job *job) {
     ak_walk group = ak_walk_axes(&x->type, axes);
     bool is_max = job->op == AK_OP_reduce_argmax;
     bool is_integer = !ak_dtype_is_float(x->type.dtype) && has_whole_results(job->op);
-    AK_EACH_POSITION(i, &kept) {
+    AK_EACH_POSITION (i, &kept) {
         int64_t base = kept.offsets[0];
         if (is_max || job->op == AK_OP_reduce_argmin) {
             ak_array_set_int(job->results, i, find_extreme(is_max, x, base, &group));
@@ -144,7 +145,7 @@ anekit_status ak_run_cumsum(const ak_job *job) {
     int64_t count = x->type.dims[axis];
     int64_t stride = ak_span(x, axis + 1, x->type.rank);
     ak_walk lines = ak_walk_axes(&x->type, ~(1U << axis));
-    AK_EACH_POSITION(i, &lines) {
+    AK_EACH_POSITION (i, &lines) {
         int64_t start = lines.offsets[0] + (is_reversed ? (count - 1) * stride : 0);
         sum_along(job, x, start, is_reversed ? -stride : stride, count, is_exclusive);
     }

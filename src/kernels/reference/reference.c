@@ -136,7 +136,9 @@ size_t ak_reference_scratch(const ak_call *call, const anekit_array *results) {
 /* A program may declare a static shape for what a run-time operand decides. The kernels trust the
  * shapes they are given, so this is where the two are held together. */
 static anekit_status check_sizes(const ak_call *call, const anekit_array *result) {
-    enum { MOST_OPERANDS = 8 }; /* slice_update has that many */
+    enum {
+        MOST_OPERANDS = 8
+    }; /* slice_update has that many */
     anekit_array operands[MOST_OPERANDS];
     double scalars[MOST_OPERANDS];
     anekit_type type;

@@ -75,7 +75,7 @@ anekit_status ak_run_sort(const ak_job *job) {
     heap best = {job->scratch, job->results->type.dims[axis], ak_call_bool(job->call, "ascending")};
     ak_walk from = ak_walk_axes(&x->type, ~(1U << axis));
     ak_walk to = ak_walk_axes(&job->results->type, ~(1U << axis));
-    AK_EACH_POSITION(line, &from) {
+    AK_EACH_POSITION (line, &from) {
         select_line(best, x, from.offsets[0], stride, x->type.dims[axis]);
         for (int64_t i = 0; i < best.count; i++) {
             int64_t place = to.offsets[0] + i * stride;

@@ -154,7 +154,7 @@ anekit_status ak_run_pool(const ak_job *job) {
                             window.out[2]};
     anekit_type shape = ak_tensor_type(x->type.dtype, AK_COUNT_OF(dims), dims);
     ak_walk walk = ak_walk_over(&shape);
-    AK_EACH_POSITION(i, &walk) {
+    AK_EACH_POSITION (i, &walk) {
         footprint under = footprint_at(&window, walk.index + 1, counts_padding);
         int64_t offset = walk.index[0] * volume(window.in);
         ak_store(job->results, i, pool_one(job->op, x, offset, window.in, &under));
