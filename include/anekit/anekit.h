@@ -3,6 +3,7 @@
 #define ANEKIT_H
 
 #include "anekit/builder.h"
+#include "anekit/check.h"
 #include "anekit/legalize.h"
 #include "anekit/model.h"
 #include "anekit/npy.h"

@@ -7,6 +7,7 @@
 
 /* The limits that rules enforce and that legalization and partitioning keep within. */
 #define AK_ANE_MAX_RANK 5
+#define AK_ANE_SUM_LIMIT 32768.0                    /* N1 */
 #define AK_ANE_MAX_PORTS 255                        /* B8: inputs, and outputs */
 #define AK_ANE_SAFE_CHAIN_OPS 1000                  /* S8 */
 #define AK_ANE_SAFE_CHAIN_CONVS 256                 /* S8 */
@@ -54,7 +55,7 @@ typedef struct ak_rule {
     const char *symptom;
     const char *remedy;
 
-    /* At most one of these is set. Source rules are about how a file is written. */
+    /* Each may be null. A source check is about how a file is written. */
     void (*check_node)(ak_check *check, const ak_node *node);
     void (*check_graph)(ak_check *check, const ak_graph *graph);
     void (*check_source)(ak_check *check, const ak_graph *graph);
@@ -100,8 +101,10 @@ typedef struct ak_findings {
 } ak_findings;
 
 typedef struct ak_check_options {
-    ak_chip_set chips; /* a finding is kept if it affects one of these */
-    int macos;         /* the major version, or 0 for any */
+    ak_chip_set chips;         /* a finding is kept if it affects one of these */
+    int macos;                 /* the major version, or 0 for any */
+    const anekit_port *shapes; /* flexible inputs that the caller will fix */
+    size_t shape_count;
 } ak_check_options;
 
 /* Adds what the node and graph rules find. */
