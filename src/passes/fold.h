@@ -9,9 +9,10 @@ typedef struct ak_fold_options {
     bool keep_constexpr;            /* leaves compressed weights compressed, as the ANE needs */
 } ak_fold_options;
 
-/* Computes the ops whose operands are constant, unless that would make a small constant huge or
- * needs absent weights. `shape` of a static value becomes a constant, a `cond` on a constant
- * becomes its branch, and ops that change nothing are dropped. `options` may be null. */
+/* Computes the ops whose operands are constant, unless that would make a small constant huge; what
+ * is computed from absent weights is an absent constant. `shape` of a static value becomes a
+ * constant, a `cond` on a constant becomes its branch, and ops that change nothing are dropped.
+ * `options` may be null. */
 anekit_status ak_fold(const ak_graph *graph, const ak_fold_options *options, ak_graph **out_graph);
 
 #endif
