@@ -4,6 +4,7 @@
 
 #include "anekit/builder.h"
 #include "anekit/check.h"
+#include "anekit/inspect.h"
 #include "anekit/legalize.h"
 #include "anekit/model.h"
 #include "anekit/npy.h"

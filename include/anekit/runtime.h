@@ -4,6 +4,8 @@
 
 #include "anekit/model.h"
 
+#define ANEKIT_MAX_THREADS 256
+
 /* One thread at a time may run a program; different programs run from different threads. */
 typedef struct anekit_program anekit_program;
 typedef struct anekit_buffer anekit_buffer;
@@ -25,11 +27,34 @@ ANEKIT_API anekit_status anekit_compile(const anekit_model *model,
                                         anekit_program **out_program);
 ANEKIT_API void anekit_program_free(anekit_program *program);
 
+/* Makes a model of the function that `options` names. If they give any shape, every input becomes
+ * static and the function is folded for those shapes; compressed weights stay compressed. */
+ANEKIT_API anekit_status anekit_model_extract(const anekit_model *model,
+                                              const anekit_compile_options *options,
+                                              anekit_model **out_model);
+
+/* The engine that was asked for, or the one that "auto" chose. */
+ANEKIT_API const char *anekit_program_engine(const anekit_program *program);
+
+/* Placement. A program runs as a sequence of segments, each on one engine. */
+typedef struct anekit_segment {
+    const char *engine; /* null for an index out of range */
+    size_t op_count;    /* after folding and legalization */
+} anekit_segment;
+
+ANEKIT_API size_t anekit_program_segment_count(const anekit_program *program);
+ANEKIT_API anekit_segment anekit_program_segment(const anekit_program *program, size_t index);
+
 /* Inputs leave out states, which the program holds. */
 ANEKIT_API size_t anekit_program_input_count(const anekit_program *program);
 ANEKIT_API anekit_port anekit_program_input(const anekit_program *program, size_t index);
 ANEKIT_API size_t anekit_program_output_count(const anekit_program *program);
 ANEKIT_API anekit_port anekit_program_output(const anekit_program *program, size_t index);
+
+/* Draws an array for an input; release it with anekit_array_free. Floats are uniform in [-1, 1).
+ * Integers that the program uses as indices are in range, and lengths and masks are 1. */
+ANEKIT_API anekit_status anekit_program_random_input(const anekit_program *program, size_t index,
+                                                     uint64_t seed, anekit_array *out_array);
 
 /* Allocates a zeroed buffer for the input or output of that name. It may outlive the program, and
  * may be passed to any program that has a port of the same type. */
@@ -37,7 +62,8 @@ ANEKIT_API anekit_status anekit_buffer_create(const anekit_program *program, con
                                               anekit_buffer **out_buffer);
 ANEKIT_API void anekit_buffer_free(anekit_buffer *buffer);
 
-/* An output whose shape depends on the data takes its shape at each run. */
+/* An output whose shape depends on the data takes its shape at each run. The strings in an output
+ * belong to the program that wrote them. */
 ANEKIT_API const anekit_type *anekit_buffer_type(const anekit_buffer *buffer);
 
 /* In elements, one for each axis. An engine may pad rows. */
@@ -47,7 +73,8 @@ ANEKIT_API const int64_t *anekit_buffer_strides(const anekit_buffer *buffer);
 ANEKIT_API anekit_status anekit_buffer_map(anekit_buffer *buffer, void **out_data);
 ANEKIT_API void anekit_buffer_unmap(anekit_buffer *buffer);
 
-/* Copy a dense array of the buffer's shape in or out, converting the element type. */
+/* Copy a dense array of the buffer's shape in or out, converting the element type. A value that an
+ * integer or boolean destination cannot hold exactly is an error, and nothing is copied. */
 ANEKIT_API anekit_status anekit_buffer_write(anekit_buffer *buffer, const anekit_array *array);
 ANEKIT_API anekit_status anekit_buffer_read(anekit_buffer *buffer, const anekit_array *array);
 

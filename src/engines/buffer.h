@@ -20,6 +20,7 @@ struct anekit_buffer {
     const ak_storage *storage; /* null for host memory */
     void *handle;              /* the storage's own */
     bool is_mapped;            /* by the caller */
+    bool is_claimed;           /* as an output, while a run checks its arguments */
 };
 
 /* Zeroed dense host memory. A type with unknown dimensions gets none until it is resized. */
@@ -28,10 +29,20 @@ anekit_status ak_buffer_create_host(const anekit_type *type, anekit_buffer **out
 /* Gives a host buffer the static shape that a run produced. The contents are lost. */
 anekit_status ak_buffer_resize(anekit_buffer *buffer, const anekit_type *type);
 
+/* Fails if the buffer is null, is mapped by the caller, or has no shape yet. */
+anekit_status ak_buffer_check_ready(const anekit_buffer *buffer);
+
 /* An engine brackets its use of `data` with these. */
 anekit_status ak_buffer_lock(anekit_buffer *buffer);
 void ak_buffer_unlock(anekit_buffer *buffer);
 
 bool ak_buffer_is_dense(const anekit_buffer *buffer);
+
+/* Changes the type by leading axes of size 1, or in its kind, and keeps the storage. */
+void ak_buffer_retype(anekit_buffer *buffer, const anekit_type *type);
+
+/* Copies between two buffers whose shapes are equal but for leading axes of size 1, converting the
+ * element type. fp32 rounds to fp16 with ties away from zero, as the ANE's own cast does. */
+anekit_status ak_buffer_transfer(anekit_buffer *source, anekit_buffer *target);
 
 #endif

@@ -5,9 +5,11 @@
 #include "base/pool.h"
 #include "engines/buffer.h"
 #include "ir/graph.h"
+#include "target/chip.h"
 
 typedef struct ak_engine_options {
     ak_pool *pool; /* outlives the executable */
+    const ak_chip *chip;
 } ak_engine_options;
 
 typedef enum ak_port_side {
@@ -17,6 +19,7 @@ typedef enum ak_port_side {
 
 typedef struct ak_engine {
     const char *name;
+    bool takes_constexpr; /* gets compressed weights as they are, rather than expanded */
 
     /* Every input of `graph` has a static shape and its constants are folded. The engine retains
      * whatever it needs of the graph. */

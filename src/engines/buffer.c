@@ -1,0 +1,140 @@
+#include "engines/buffer.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+anekit_status ak_buffer_create_host(const anekit_type *type, anekit_buffer **out_buffer) {
+    *out_buffer = NULL;
+    anekit_buffer *buffer = ak_alloc(1, sizeof *buffer);
+    if (buffer == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    buffer->type = *type;
+    anekit_status status = ak_type_is_static(type) ? ak_buffer_resize(buffer, type) : ANEKIT_OK;
+    if (status != ANEKIT_OK) {
+        anekit_buffer_free(buffer);
+        return status;
+    }
+    *out_buffer = buffer;
+    return ANEKIT_OK;
+}
+
+anekit_status ak_buffer_resize(anekit_buffer *buffer, const anekit_type *type) {
+    if (buffer->storage != NULL) {
+        if (ak_same_shape(&buffer->type, type)) {
+            return ANEKIT_OK;
+        }
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "an engine's buffer of %s cannot become %s",
+                       AK_TYPE_TEXT(&buffer->type), AK_TYPE_TEXT(type));
+    }
+    int64_t size = ak_type_bytes(type);
+    if (size < 0) {
+        return ak_fail(ANEKIT_LIMIT, "a buffer cannot hold %s", AK_TYPE_TEXT(type));
+    }
+    if ((size_t)size > buffer->capacity || buffer->data == NULL) {
+        AK_TRY(ak_check_memory(size, AK_TYPE_TEXT(type)));
+        void *data = ak_alloc_aligned((size_t)size);
+        if (data == NULL) {
+            return ANEKIT_OUT_OF_MEMORY;
+        }
+        ak_free(buffer->data);
+        buffer->data = memset(data, 0, (size_t)size);
+        buffer->capacity = (size_t)size;
+    }
+    buffer->type = *type;
+    ak_dense_strides(type, buffer->strides);
+    return ANEKIT_OK;
+}
+
+void ak_buffer_retype(anekit_buffer *buffer, const anekit_type *type) {
+    int64_t strides[ANEKIT_MAX_RANK] = {0};
+    int added = type->rank - buffer->type.rank;
+    int64_t span = 1;
+    for (int axis = type->rank - 1; axis >= 0; axis--) {
+        strides[axis] = axis >= added ? buffer->strides[axis - added] : span;
+        span = strides[axis] * type->dims[axis];
+    }
+    memcpy(buffer->strides, strides, sizeof strides);
+    buffer->type = *type;
+}
+
+anekit_status ak_buffer_lock(anekit_buffer *buffer) {
+    return buffer->storage == NULL ? ANEKIT_OK : buffer->storage->lock(buffer);
+}
+
+void ak_buffer_unlock(anekit_buffer *buffer) {
+    if (buffer->storage != NULL) {
+        buffer->storage->unlock(buffer);
+    }
+}
+
+bool ak_buffer_is_dense(const anekit_buffer *buffer) {
+    if (anekit_type_count(&buffer->type) <= 0) {
+        return true;
+    }
+    int64_t expected = 1;
+    for (int axis = buffer->type.rank - 1; axis >= 0; axis--) {
+        if (buffer->type.dims[axis] > 1 && buffer->strides[axis] != expected) {
+            return false;
+        }
+        expected *= buffer->type.dims[axis];
+    }
+    return true;
+}
+
+void anekit_buffer_free(anekit_buffer *buffer) {
+    if (buffer == NULL) {
+        return;
+    }
+    anekit_buffer_unmap(buffer);
+    if (buffer->storage != NULL) {
+        buffer->storage->release(buffer);
+    } else {
+        ak_free(buffer->data);
+    }
+    ak_free(buffer);
+}
+
+const anekit_type *anekit_buffer_type(const anekit_buffer *buffer) {
+    return buffer == NULL ? NULL : &buffer->type;
+}
+
+const int64_t *anekit_buffer_strides(const anekit_buffer *buffer) {
+    return buffer == NULL ? NULL : buffer->strides;
+}
+
+anekit_status ak_buffer_check_ready(const anekit_buffer *buffer) {
+    if (buffer == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the buffer is null");
+    }
+    if (buffer->is_mapped) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                       "the buffer is mapped; call anekit_buffer_unmap first");
+    }
+    if (!ak_type_is_static(&buffer->type)) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                       "the buffer of %s has no shape until a run has written it",
+                       AK_TYPE_TEXT(&buffer->type));
+    }
+    return ANEKIT_OK;
+}
+
+anekit_status anekit_buffer_map(anekit_buffer *buffer, void **out_data) {
+    if (out_data == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_buffer_map: out_data is null");
+    }
+    *out_data = NULL;
+    AK_TRY(ak_buffer_check_ready(buffer));
+    AK_TRY(ak_buffer_lock(buffer));
+    buffer->is_mapped = true;
+    *out_data = buffer->data;
+    return ANEKIT_OK;
+}
+
+void anekit_buffer_unmap(anekit_buffer *buffer) {
+    if (buffer != NULL && buffer->is_mapped) {
+        buffer->is_mapped = false;
+        ak_buffer_unlock(buffer);
+    }
+}

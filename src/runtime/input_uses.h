@@ -1,0 +1,15 @@
+/* Finds the inputs that a graph uses as indices or sizes, which not every value suits. */
+#ifndef AK_RUNTIME_INPUT_USES_H
+#define AK_RUNTIME_INPUT_USES_H
+
+#include "ir/graph.h"
+
+typedef struct ak_input_use {
+    int64_t index_limit; /* 0, or the size of the shortest axis that the elements index */
+    bool is_size;        /* it sets a size or a position, or an index is computed from it */
+} ak_input_use;
+
+/* `uses` has a zeroed entry for each value id. */
+void ak_find_input_uses(const ak_graph *graph, ak_input_use *uses);
+
+#endif
