@@ -39,6 +39,18 @@ ANEKIT_API anekit_status anekit_model_parse(const char *text, size_t size,
 /* Writes `directory`/model.mil and `directory`/weights/weight.bin. */
 ANEKIT_API anekit_status anekit_model_save(const anekit_model *model, const char *directory);
 
+/* Bytes that the caller owns. Text also ends in a zero byte, which `size` leaves out. */
+typedef struct anekit_data {
+    void *bytes;
+    size_t size;
+} anekit_data;
+
+/* Gives in memory what anekit_model_save writes: the MIL text, and the file that it calls
+ * "@model_path/weights/weight.bin". `out_weights` may be null; the text alone needs no weights. */
+ANEKIT_API anekit_status anekit_model_print(const anekit_model *model, anekit_data *out_text,
+                                            anekit_data *out_weights);
+ANEKIT_API void anekit_data_free(anekit_data *data);
+
 ANEKIT_API void anekit_model_free(anekit_model *model);
 
 /* Oddities that loading accepted, such as a malformed weight record. */

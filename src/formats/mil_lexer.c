@@ -1,0 +1,361 @@
+#include "formats/mil_lexer.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/checked.h"
+#include "formats/bundle.h"
+
+enum {
+    SHOWN_BEFORE = 70, /* bytes of a long source line on each side of an error */
+    SHOWN_AFTER = 50,
+    MAX_QUOTED = 40,
+};
+
+/* What may follow a backslash in a string, and what it stands for. Any other backslash is itself.
+ */
+static const char escape_letters[] = "\"\\nr";
+static const char escaped_characters[] = "\"\\\n\r";
+
+static bool is_one_of(char character, const char *set) {
+    return character != '\0' && strchr(set, character) != NULL;
+}
+
+static bool is_digit(char character) {
+    return character >= '0' && character <= '9';
+}
+
+static bool ends_line(char character) {
+    return character == '\n' || character == '\r';
+}
+
+static bool continues_utf8(char byte) {
+    return ((unsigned char)byte & 0xC0) == 0x80;
+}
+
+bool ak_mil_starts_name(char character) {
+    return (character >= 'a' && character <= 'z') || (character >= 'A' && character <= 'Z') ||
+           character == '_';
+}
+
+bool ak_mil_continues_name(char character) {
+    return ak_mil_starts_name(character) || is_digit(character) || character == '@';
+}
+
+static bool starts_with(const char *at, const char *end, const char *prefix) {
+    for (; *prefix != '\0'; prefix++, at++) {
+        if (at == end || *at != *prefix) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Moves the token's start on by one byte. LF, CRLF and a lone CR each end a line. */
+static void step(ak_token *token, const char *end) {
+    char passed = *token->start++;
+    if (passed == '\n' || (passed == '\r' && !starts_with(token->start, end, "\n"))) {
+        token->line++;
+        token->line_start = token->start;
+    }
+}
+
+static bool skip_block_comment(ak_token *token, const char *end) {
+    ak_token inside = *token;
+    inside.start += 2;
+    while (!starts_with(inside.start, end, "*/")) {
+        if (inside.start == end) {
+            return false;
+        }
+        step(&inside, end);
+    }
+    inside.start += 2;
+    *token = inside;
+    return true;
+}
+
+/* Stops at a comment that is never closed. */
+static void skip_space(ak_token *token, const char *end) {
+    while (token->start < end) {
+        char first = *token->start;
+        if (first == ' ' || (first >= '\t' && first <= '\r')) {
+            step(token, end);
+        } else if (first == '#' || starts_with(token->start, end, "//")) {
+            while (token->start < end && !ends_line(*token->start)) {
+                token->start++;
+            }
+        } else if (!starts_with(token->start, end, "/*") || !skip_block_comment(token, end)) {
+            return;
+        }
+    }
+}
+
+static const char *end_of_name(const char *at, const char *end) {
+    while (at < end && ak_mil_continues_name(*at)) {
+        at++;
+    }
+    return at;
+}
+
+static const char *end_of_number(const char *at, const char *end) {
+    at++;
+    while (at < end && (ak_mil_continues_name(*at) || *at == '.' ||
+                        (is_one_of(*at, "+-") && is_one_of(at[-1], "eEpP")))) {
+        at++;
+    }
+    return at;
+}
+
+/* Null if the line ends first. */
+static const char *end_of_string(const char *at, const char *end) {
+    for (at++; at < end && *at != '\0' && !ends_line(*at); at++) {
+        if (*at == '"') {
+            return at + 1;
+        }
+        if (*at == '\\' && at + 1 < end && is_one_of(at[1], escape_letters)) {
+            at++;
+        }
+    }
+    return NULL;
+}
+
+void ak_lexer_advance(ak_lexer *lexer) {
+    ak_token *token = &lexer->token;
+    const char *end = lexer->end;
+    token->start += token->length;
+    skip_space(token, end);
+    const char *start = token->start;
+    const char *after = start;
+    if (start == end) {
+        token->kind = AK_TOKEN_END;
+    } else if (ak_mil_starts_name(*start)) {
+        token->kind = AK_TOKEN_NAME;
+        after = end_of_name(start, end);
+    } else if (starts_with(start, end, "->")) {
+        token->kind = AK_TOKEN_SYMBOL;
+        after = start + 2;
+    } else if (is_digit(*start) || *start == '-' || *start == '+' || *start == '.') {
+        token->kind = AK_TOKEN_NUMBER;
+        after = end_of_number(start, end);
+    } else if (*start == '"') {
+        const char *closed = end_of_string(start, end);
+        token->kind = closed == NULL ? AK_TOKEN_OPEN_STRING : AK_TOKEN_STRING;
+        after = closed == NULL ? start + 1 : closed;
+    } else {
+        token->kind = starts_with(start, end, "/*") ? AK_TOKEN_OPEN_COMMENT : AK_TOKEN_SYMBOL;
+        after = start + 1;
+    }
+    token->length = (size_t)(after - start);
+}
+
+void ak_lexer_start(ak_lexer *lexer, const char *source_name, const char *text, size_t size) {
+    const char *end = text + size;
+    text += ak_byte_order_mark_size(text, size);
+    *lexer = (ak_lexer){source_name, end, {.start = text, .line_start = text, .line = 1}};
+    ak_lexer_advance(lexer);
+}
+
+ak_location ak_token_location(const ak_token *token) {
+    return (ak_location){token->line, (int)(token->start - token->line_start) + 1};
+}
+
+bool ak_token_is(const ak_token *token, const char *text) {
+    return token->length == strlen(text) && memcmp(token->start, text, token->length) == 0;
+}
+
+bool ak_lexer_accept(ak_lexer *lexer, const char *text) {
+    bool matches = ak_token_is(&lexer->token, text);
+    if (matches) {
+        ak_lexer_advance(lexer);
+    }
+    return matches;
+}
+
+anekit_status ak_lexer_expect(ak_lexer *lexer, const char *text) {
+    if (ak_lexer_accept(lexer, text)) {
+        return ANEKIT_OK;
+    }
+    char what[MAX_QUOTED];
+    (void)snprintf(what, sizeof what, "'%s'", text);
+    return ak_unexpected(lexer, what);
+}
+
+anekit_status ak_lexer_name(ak_lexer *lexer, const char *what, ak_arena *arena,
+                            const char **out_name) {
+    if (lexer->token.kind != AK_TOKEN_NAME) {
+        return ak_unexpected(lexer, what);
+    }
+    *out_name = ak_arena_string(arena, lexer->token.start, lexer->token.length);
+    ak_lexer_advance(lexer);
+    return *out_name == NULL ? ANEKIT_OUT_OF_MEMORY : ANEKIT_OK;
+}
+
+anekit_status ak_lexer_string(ak_lexer *lexer, ak_arena *arena, const char **out_text) {
+    if (lexer->token.kind != AK_TOKEN_STRING) {
+        return ak_unexpected(lexer, "a string");
+    }
+    char *text = ak_arena_string(arena, lexer->token.start + 1, lexer->token.length - 2);
+    if (text == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    char *to = text;
+    for (const char *from = text; *from != '\0'; from++) {
+        if (*from == '\\' && is_one_of(from[1], escape_letters)) {
+            from++;
+            *to++ = escaped_characters[strchr(escape_letters, *from) - escape_letters];
+        } else {
+            *to++ = *from;
+        }
+    }
+    *to = '\0';
+    *out_text = text;
+    ak_lexer_advance(lexer);
+    return ANEKIT_OK;
+}
+
+void ak_mil_quote(ak_text *out, const char *text) {
+    ak_text_append(out, "\"", 1);
+    while (true) {
+        size_t plain = strcspn(text, escaped_characters);
+        ak_text_append(out, text, plain);
+        text += plain;
+        if (*text == '\0') {
+            break;
+        }
+        ak_text_format(out, "\\%c",
+                       escape_letters[strchr(escaped_characters, *text) - escaped_characters]);
+        text++;
+    }
+    ak_text_append(out, "\"", 1);
+}
+
+anekit_status ak_lexer_list(ak_lexer *lexer, const char *brackets, ak_item_parser *parse_item,
+                            void *context) {
+    const char opening[] = {brackets[0], '\0'};
+    const char *closing = brackets + 1;
+    AK_TRY(ak_lexer_expect(lexer, opening));
+    if (ak_lexer_accept(lexer, closing)) {
+        return ANEKIT_OK;
+    }
+    do {
+        AK_TRY(parse_item(context));
+    } while (ak_lexer_accept(lexer, ","));
+    if (ak_lexer_accept(lexer, closing)) {
+        return ANEKIT_OK;
+    }
+    char what[MAX_QUOTED];
+    (void)snprintf(what, sizeof what, "',' or '%s'", closing);
+    return ak_unexpected(lexer, what);
+}
+
+anekit_status ak_lexer_skip_group(ak_lexer *lexer) {
+    static const char openings[] = "([{<";
+    static const char *const closings[] = {")", "]", "}", ">"};
+    const char *awaited[AK_MAX_NESTING];
+    int depth = 0;
+    do {
+        const ak_token *token = &lexer->token;
+        bool is_symbol = token->kind == AK_TOKEN_SYMBOL;
+        if (is_symbol && is_one_of(*token->start, openings)) {
+            if (depth == AK_MAX_NESTING) {
+                ak_set_message("brackets are nested deeper than the limit of %d", AK_MAX_NESTING);
+                return ak_at_token(ANEKIT_LIMIT, lexer, token);
+            }
+            awaited[depth++] = closings[strchr(openings, *token->start) - openings];
+            ak_lexer_advance(lexer);
+        } else if (depth == 0) {
+            return ak_unexpected(lexer, "an opening bracket");
+        } else if (token->kind == AK_TOKEN_NAME || token->kind == AK_TOKEN_NUMBER ||
+                   token->kind == AK_TOKEN_STRING ||
+                   (is_symbol && is_one_of(*token->start, ",=?"))) {
+            ak_lexer_advance(lexer);
+        } else {
+            AK_TRY(ak_lexer_expect(lexer, awaited[--depth]));
+        }
+    } while (depth > 0);
+    return ANEKIT_OK;
+}
+
+static int count_characters(const char *start, const char *end) {
+    int count = 0;
+    for (const char *at = start; at < end; at++) {
+        count += !continues_utf8(*at);
+    }
+    return count;
+}
+
+/* The length of the well-formed, printable UTF-8 character at `at`, or 0. */
+static int printable_length(const char *at, const char *end) {
+    unsigned char first = (unsigned char)*at;
+    if (first < 0x80) {
+        return first >= ' ' && first != 0x7F;
+    }
+    int length = 2 + (first >= 0xE0) + (first >= 0xF0);
+    if (first < 0xC2 || first > 0xF4 || end - at < length) {
+        return 0;
+    }
+    for (int i = 1; i < length; i++) {
+        if (!continues_utf8(at[i])) {
+            return 0;
+        }
+    }
+    bool is_control = first == 0xC2 && (unsigned char)at[1] < 0xA0;
+    return is_control ? 0 : length;
+}
+
+/* Copies source text so that each character takes one column, and returns their number. */
+static int show(const char *start, const char *end, char *out) {
+    int columns = 0;
+    while (start < end) {
+        int length = printable_length(start, end);
+        if (length == 0) {
+            *out++ = *start++ == '\t' ? ' ' : '?';
+        } else {
+            memcpy(out, start, (size_t)length);
+            out += length;
+            start += length;
+        }
+        columns++;
+    }
+    *out = '\0';
+    return columns;
+}
+
+anekit_status ak_at_token(anekit_status status, const ak_lexer *lexer, const ak_token *token) {
+    if (status == ANEKIT_OK) {
+        return status;
+    }
+    const char *first = token->start - ak_min(token->start - token->line_start, SHOWN_BEFORE);
+    const char *last = token->start;
+    while (last < lexer->end && !ends_line(*last) && last - token->start < SHOWN_AFTER) {
+        last++;
+    }
+    const char *opening = first > token->line_start ? "..." : "";
+    const char *closing = last < lexer->end && !ends_line(*last) ? "..." : "";
+    char before[SHOWN_BEFORE + 1];
+    char after[SHOWN_AFTER + 1];
+    int caret = (int)strlen(opening) + show(first, token->start, before);
+    show(token->start, last, after);
+    ak_set_message("%s:%d:%d: %.*s\n    %s%s%s%s\n    %*s^", lexer->source_name, token->line,
+                   count_characters(token->line_start, token->start) + 1, AK_MESSAGE_SIZE / 2,
+                   anekit_error_message(), opening, before, after, closing, caret, "");
+    return status;
+}
+
+void ak_describe_unexpected(const ak_lexer *lexer, const char *what) {
+    const ak_token *token = &lexer->token;
+    if (token->kind == AK_TOKEN_END) {
+        ak_set_message("expected %s, found the end of the file; is it truncated?", what);
+    } else if (token->kind == AK_TOKEN_OPEN_STRING) {
+        ak_set_message("this string is not closed before the end of the line");
+    } else if (token->kind == AK_TOKEN_OPEN_COMMENT) {
+        ak_set_message("this comment is not closed before the end of the file");
+    } else if (printable_length(token->start, token->start + 1) == 0) {
+        ak_set_message("expected %s, found the byte 0x%02X", what, (unsigned char)*token->start);
+    } else {
+        char found[MAX_QUOTED + 1];
+        show(token->start, token->start + ak_min((int64_t)token->length, MAX_QUOTED), found);
+        ak_set_message("expected %s, found '%s'", what, found);
+    }
+    (void)ak_at_token(ANEKIT_INVALID_DATA, lexer, token);
+}

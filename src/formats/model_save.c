@@ -1,0 +1,140 @@
+/* Writes a model as MIL text and one weight file, to a folder or to memory. */
+#include <string.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "formats/bundle_json.h"
+#include "formats/mil_printer.h"
+
+/* In the order of their commits. The text goes last, so a new folder is a model only when whole. */
+enum {
+    WEIGHTS,
+    METADATA,
+    TEXT,
+    FILE_COUNT
+};
+
+static void append_to_file(void *writer, const void *data, size_t size) {
+    ak_file_append(writer, data, size);
+}
+
+static anekit_status stage_text(const char *path, const ak_text *text, ak_file_writer *writer) {
+    AK_TRY(ak_file_begin(path, writer));
+    ak_file_append(writer, text->data, text->size);
+    return ak_file_finish(writer);
+}
+
+static size_t default_function_index(const anekit_model *model) {
+    const anekit_function *function = NULL;
+    (void)anekit_model_find_function(model, NULL, &function);
+    size_t index = 0;
+    while (index + 1 < model->function_count && model->functions[index] != function) {
+        index++;
+    }
+    return index;
+}
+
+/* The text cannot say which of several functions is the default. */
+static anekit_status stage_metadata(const anekit_model *model, ak_mil_program *program,
+                                    const char *path, ak_file_writer *writer) {
+    if (model->function_count < 2) {
+        return ANEKIT_OK;
+    }
+    const char *recorded = NULL;
+    (void)ak_metadata_default_function(path, &program->arena, &recorded);
+    if (model->default_function == NULL && recorded == NULL) {
+        return ANEKIT_OK;
+    }
+    const char *wanted = program->function_names[default_function_index(model)];
+    if (recorded != NULL && strcmp(recorded, wanted) == 0) {
+        return ANEKIT_OK;
+    }
+    ak_text text = {0};
+    anekit_status status = ak_metadata_with_default(path, wanted, &text);
+    if (status == ANEKIT_OK) {
+        status = stage_text(path, &text, writer);
+    }
+    ak_text_free(&text);
+    return status;
+}
+
+static anekit_status write_files(const anekit_model *model, ak_mil_program *program,
+                                 const char *directory, ak_file_writer *writers) {
+    ak_arena *arena = &program->arena;
+    const char *weight_folder = ak_path_join(arena, directory, AK_WEIGHT_FOLDER);
+    const char *weights = ak_path_join(arena, directory, AK_WEIGHT_FILE);
+    const char *metadata = ak_path_join(arena, directory, AK_METADATA_FILE);
+    const char *text = ak_path_join(arena, directory, AK_TEXT_FILE);
+    if (weight_folder == NULL || weights == NULL || metadata == NULL || text == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    AK_TRY(ak_blob_layout_check(&program->weights));
+    AK_TRY(ak_make_folders(directory));
+    AK_TRY(ak_make_folders(weight_folder));
+    AK_TRY(stage_text(text, &program->text, &writers[TEXT]));
+    AK_TRY(stage_metadata(model, program, metadata, &writers[METADATA]));
+    AK_TRY(ak_file_begin(weights, &writers[WEIGHTS]));
+    AK_TRY(ak_blob_layout_write(&program->weights, append_to_file, &writers[WEIGHTS]));
+    AK_TRY(ak_file_finish(&writers[WEIGHTS]));
+    for (int i = 0; i < FILE_COUNT; i++) {
+        if (writers[i].path != NULL) {
+            AK_TRY(ak_file_commit(&writers[i]));
+        }
+    }
+    return ANEKIT_OK;
+}
+
+anekit_status anekit_model_save(const anekit_model *model, const char *directory) {
+    if (model == NULL || directory == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_model_save was given a null pointer");
+    }
+    ak_mil_program program;
+    AK_TRY(ak_mil_print_model(model, (ak_mil_options){0}, &program));
+    ak_file_writer writers[FILE_COUNT] = {0};
+    anekit_status status = write_files(model, &program, directory, writers);
+    for (int i = 0; i < FILE_COUNT; i++) {
+        ak_file_discard(&writers[i]);
+    }
+    ak_mil_program_free(&program);
+    return status;
+}
+
+static anekit_status copy_weights(const ak_blob_layout *layout, anekit_data *out_weights) {
+    size_t size = ak_blob_layout_size(layout);
+    AK_TRY(ak_blob_layout_check(layout));
+    AK_TRY(ak_check_memory((int64_t)size, "the weight file"));
+    void *bytes = ak_alloc_aligned(size);
+    if (bytes == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    *out_weights = (anekit_data){bytes, size};
+    return ak_blob_layout_copy(layout, bytes);
+}
+
+anekit_status anekit_model_print(const anekit_model *model, anekit_data *out_text,
+                                 anekit_data *out_weights) {
+    if (model == NULL || out_text == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_model_print was given a null pointer");
+    }
+    *out_text = (anekit_data){0};
+    if (out_weights != NULL) {
+        *out_weights = (anekit_data){0};
+    }
+    ak_mil_program program;
+    AK_TRY(ak_mil_print_model(model, (ak_mil_options){0}, &program));
+    anekit_status status =
+        out_weights == NULL ? ANEKIT_OK : copy_weights(&program.weights, out_weights);
+    if (status == ANEKIT_OK) {
+        *out_text = (anekit_data){program.text.data, program.text.size};
+        program.text = (ak_text){0};
+    }
+    ak_mil_program_free(&program);
+    return status;
+}
+
+void anekit_data_free(anekit_data *data) {
+    if (data != NULL) {
+        ak_free(data->bytes);
+        *data = (anekit_data){0};
+    }
+}
