@@ -4,20 +4,7 @@
 
 #include "base/checked.h"
 #include "formats/mil_lexer.h"
-
-static bool is_reserved(const char *name) {
-    static const char *const keywords[] = {
-        "any",  "dict",    "false", "func",   "inf",   "list",          "nan",
-        "true", "program", "state", "tensor", "tuple", "tensor_buffer", "BLOBFILE",
-    };
-    for (size_t i = 0; i < AK_COUNT_OF(keywords); i++) {
-        if (strcmp(name, keywords[i]) == 0) {
-            return true;
-        }
-    }
-    anekit_dtype dtype = ANEKIT_FP32;
-    return anekit_dtype_from_name(name, &dtype);
-}
+#include "ir/names.h"
 
 static bool is_valid(const char *name, bool allow_reserved) {
     for (const char *at = name; *at != '\0'; at++) {
@@ -25,12 +12,12 @@ static bool is_valid(const char *name, bool allow_reserved) {
             return false;
         }
     }
-    return ak_mil_starts_name(name[0]) && (allow_reserved || !is_reserved(name));
+    return ak_mil_starts_name(name[0]) && (allow_reserved || !ak_name_is_reserved(name));
 }
 
 static char *make_valid(ak_arena *arena, const char *name) {
     char *valid = ak_arena_format(arena, "%s%s%s", ak_mil_starts_name(name[0]) ? "" : "var_", name,
-                                  is_reserved(name) ? "_" : "");
+                                  ak_name_is_reserved(name) ? "_" : "");
     for (char *at = valid; at != NULL && *at != '\0'; at++) {
         if (!ak_mil_continues_name(*at)) {
             *at = '_';
