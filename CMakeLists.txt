@@ -21,6 +21,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Contraction is off so that results do not depend on the compiler; kernels ask for FMA by name.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla -Wno-missing-field-initializers -ffp-contract=off)
+# Unrolling is a hint, which Clang declines for some targets and under the sanitizers.
+add_compile_options($<$<C_COMPILER_ID:Clang,AppleClang>:-Wno-pass-failed>)
 if(ANEKIT_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 scripts/install.sh build
 
-configure=(-S . -B "$BUILD" --log-level=WARNING)
+configure=(-S . -B "$BUILD" --no-warn-unused-cli)
 build=(--build "$BUILD" --parallel "$JOBS")
 configure_only=false
 for argument in "$@"; do

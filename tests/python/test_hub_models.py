@@ -8,6 +8,7 @@ from bench.workload import HUB_MODELS
 
 
 @pytest.mark.parametrize("name", HUB_MODELS)
+@pytest.mark.unsanitized
 def test_matches_pytorch(name, hub_model, run_model):
     model = hub_model(name)
     expected = model.expected()
