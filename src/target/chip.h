@@ -41,8 +41,9 @@ typedef struct ak_chip {
     bool has_sin_cos;
 
     /* How it computes. */
-    bool uses_winograd;    /* F(2,3) along the width, for a 3x3 conv of stride 1 */
-    bool has_lossy_slices; /* a slice from inside the last axis passes through fixed point */
+    bool uses_winograd;      /* F(2,3) along the width, for a 3x3 conv of stride 1 */
+    bool has_lossy_slices;   /* a slice from inside the last axis passes through fixed point */
+    bool has_short_softplus; /* it gives 0 for inputs above about 10.4 */
 
     /* How fast it is. */
     int engines;
