@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "engines/sim/sim.h"
 
 typedef struct engine_entry {
     const char *name;
@@ -20,6 +21,7 @@ static anekit_status probe_ane(void) {
 /* "auto" takes the first usable one that suits it. */
 static const engine_entry engines[] = {
     {"ane", NULL, true, probe_ane},
+    {"sim", &ak_sim_engine, false, NULL},
     {"cpu", &ak_cpu_engine, true, NULL},
 };
 

@@ -1,0 +1,109 @@
+/* Finds W8A8 products: those that the hardware sums in integers and scales afterwards. */
+#include "engines/sim/step.h"
+
+/* scale * (codes - zero_point), with one scale in all or one for each index of axis 0. */
+typedef struct affine {
+    const ak_value *codes;
+    const anekit_array *scale;
+    const anekit_array *zero_point; /* or null */
+} affine;
+
+static const struct {
+    ak_op_id op;
+    const char *codes;
+    const char *zero_point;
+} forms[] = {
+    {AK_OP_dequantize, "input", "zero_point"},
+    {AK_OP_constexpr_affine_dequantize, "quantized_data", "zero_point"},
+    {AK_OP_constexpr_blockwise_shift_scale, "data", "offset"},
+};
+
+static bool follows_first_axis(const ak_node *node, const anekit_array *array) {
+    if (array == NULL || ak_sim_count(array) == 1) {
+        return true;
+    }
+    const anekit_type *type = &node->results[0]->array.type;
+    if (ak_sim_count(array) != type->dims[0]) {
+        return false;
+    }
+    if (node->op->id == AK_OP_constexpr_blockwise_shift_scale) {
+        return array->type.dims[0] == type->dims[0];
+    }
+    return ak_call_int(&(ak_call){node, NULL}, "axis") % type->rank == 0;
+}
+
+static bool find_affine(const ak_sim_compiler *compiler, const ak_value *value, affine *found) {
+    const ak_node *node = value->producer;
+    for (size_t form = 0; node != NULL && form < AK_COUNT_OF(forms); form++) {
+        if (node->op->id != forms[form].op) {
+            continue;
+        }
+        const ak_value *zero_point = ak_node_input(node, forms[form].zero_point);
+        found->codes = ak_node_input(node, forms[form].codes);
+        found->scale = &compiler->arrays[ak_node_input(node, "scale")->id];
+        found->zero_point = zero_point == NULL ? NULL : &compiler->arrays[zero_point->id];
+        anekit_dtype dtype = found->codes->array.type.dtype;
+        return (dtype == ANEKIT_INT8 || dtype == ANEKIT_UINT8) &&
+               (zero_point == NULL || zero_point->array.type.dtype == dtype) &&
+               follows_first_axis(node, found->scale) &&
+               follows_first_axis(node, found->zero_point);
+    }
+    return false;
+}
+
+static double of_filter(const anekit_array *array, int64_t filter) {
+    return array == NULL ? 0 : anekit_array_get(array, filter % ak_sim_count(array));
+}
+
+static uint16_t code_of_byte(const affine *tensor, uint8_t byte, int32_t zero_point) {
+    bool is_signed = tensor->codes->array.type.dtype == ANEKIT_INT8;
+    return ak_ane_code((is_signed ? (int8_t)byte : byte) - zero_point);
+}
+
+static anekit_status encode_weights(ak_sim_compiler *compiler, const affine *weights,
+                                    anekit_array *operand) {
+    const uint8_t *bytes = compiler->arrays[weights->codes->id].data;
+    uint16_t *halves = ak_sim_replace_operand(compiler, operand);
+    if (halves == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    int64_t filters = operand->type.dims[0];
+    int64_t length = ak_sim_count(operand) / filters;
+    for (int64_t filter = 0; filter < filters; filter++) {
+        int32_t zero_point = (int32_t)of_filter(weights->zero_point, filter);
+        for (int64_t index = filter * length; index < (filter + 1) * length; index++) {
+            halves[index] = code_of_byte(weights, bytes[index], zero_point);
+        }
+    }
+    return ANEKIT_OK;
+}
+
+anekit_status ak_sim_find_integers(ak_sim_compiler *compiler, ak_sim_step *step,
+                                   ak_sim_integers *out_integers) {
+    out_integers->scales = NULL;
+    affine inputs;
+    affine weights;
+    if (!find_affine(compiler, step->sources[0], &inputs) ||
+        !find_affine(compiler, ak_node_input(step->node, "weight"), &weights) ||
+        compiler->arrays[weights.codes->id].data == NULL || ak_sim_count(inputs.scale) != 1 ||
+        (inputs.zero_point != NULL && ak_sim_count(inputs.zero_point) != 1)) {
+        return ANEKIT_OK;
+    }
+    anekit_array *weight = ak_sim_operand(step, "weight");
+    int64_t filters = weight->type.dims[0];
+    double *scales = ak_arena_alloc(compiler->arena, (size_t)filters, sizeof *scales);
+    if (scales == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    for (int64_t filter = 0; filter < filters; filter++) {
+        scales[filter] = of_filter(inputs.scale, 0) * of_filter(weights.scale, filter);
+    }
+    int32_t zero_point = (int32_t)of_filter(inputs.zero_point, 0);
+    for (size_t byte = 0; byte < AK_COUNT_OF(out_integers->codes); byte++) {
+        out_integers->codes[byte] = code_of_byte(&inputs, (uint8_t)byte, zero_point);
+    }
+    out_integers->scales = scales;
+    step->sources[0] = inputs.codes;
+    step->operands[0] = compiler->arrays[inputs.codes->id];
+    return encode_weights(compiler, &weights, weight);
+}
