@@ -16,3 +16,11 @@ foreach(source ${unit_sources})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
 endforeach()
+
+# The generator of docs/ops.md doubles as the test that the page is current.
+add_executable(op_docs ${PROJECT_SOURCE_DIR}/tools/op_docs.c)
+target_include_directories(op_docs PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(op_docs PRIVATE anekit)
+set_target_properties(op_docs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_test(NAME op_docs COMMAND op_docs --check ${PROJECT_SOURCE_DIR}/docs/ops.md)
+set_tests_properties(op_docs PROPERTIES LABELS unit)

@@ -54,6 +54,10 @@ static anekit_status read_weight(const ak_call *call, ak_window *window) {
     for (int i = 0; i < window->rank; i++) {
         AK_TRY(ak_expect_filled(call, "weight", i + 2));
         window->kernel[i] = weight->dims[i + 2];
+        if (ak_dim_mul(window->kernel[i], window->dilation[i]) > AK_MAX_ELEMENTS) {
+            return ak_fail(ANEKIT_LIMIT, "'dilations' spread axis %d beyond any tensor's size",
+                           i + 2);
+        }
     }
     return ak_expect_vector(call, "bias", window->out_channels);
 }
