@@ -1,0 +1,63 @@
+#include "files.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "print.h"
+
+#define ESCAPE_LENGTH 3
+
+char *cli_npy_path(const char *directory, const char *name) {
+    char *escaped = cli_alloc(strlen(name) + 1, ESCAPE_LENGTH);
+    char *end = escaped;
+    for (const unsigned char *at = (const unsigned char *)name; *at != '\0'; at++) {
+        if (*at < ' ' || strchr("/\\%\x7f", *at) != NULL) {
+            end += snprintf(end, ESCAPE_LENGTH + 1, "%%%02X", *at);
+        } else {
+            *end++ = (char)*at;
+        }
+    }
+    size_t length = strlen(directory);
+    bool has_slash = length > 0 && directory[length - 1] == '/';
+    char *path = cli_format("%s%s%s.npy", directory, has_slash ? "" : "/", escaped);
+    free(escaped);
+    return path;
+}
+
+bool cli_path_exists(const char *path) {
+    struct stat facts;
+    return lstat(path, &facts) == 0;
+}
+
+bool cli_is_directory(const char *path) {
+    struct stat facts;
+    return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+cli_exit cli_make_directory(const char *path) {
+    if (path[0] == '\0') {
+        return cli_bad_input("the name of the output folder is empty");
+    }
+    /* A parent that cannot be made shows in the failure of the last step. */
+    char *parent = cli_format("%s", path);
+    for (char *slash = strchr(parent + 1, '/'); slash != NULL; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(parent, 0777);
+        *slash = '/';
+    }
+    free(parent);
+    if (mkdir(path, 0777) == 0) {
+        return CLI_DONE;
+    }
+    int cause = errno;
+    if (cli_is_directory(path)) {
+        return CLI_DONE;
+    }
+    if (cause == EEXIST || cause == ENOTDIR) {
+        return cli_bad_input("%s: a file is in the way of this folder", path);
+    }
+    return cli_failed("%s: cannot make this folder: %s", path, strerror(cause));
+}
