@@ -36,6 +36,8 @@ static void mutate(op_case *item, ak_random *random) {
         type->dims[type->rank++] = 1;
     } else if (choice == 2 && type->rank > 0) {
         type->rank--;
+    } else if (choice == 3 && type->rank > 0 && !arg->is_constant) {
+        type->dims[ak_random_below(random, type->rank)] = (int64_t)1 << ak_random_below(random, 49);
     } else if (choice < 6 && type->rank > 0) {
         type->dims[ak_random_below(random, type->rank)] = ak_random_below(random, 5);
     } else {
