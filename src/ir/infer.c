@@ -56,7 +56,7 @@ static bool is_one_of(const char *word, const char *words) {
 /* Holding integers to 32 bits lets rules and kernels add and multiply a few without checks. */
 static anekit_status check_setting(const ak_param *param, const anekit_array *operand) {
     int64_t count = anekit_type_count(&operand->type);
-    if (operand->data == NULL && count != 0) {
+    if (operand->data == NULL && (count != 0 || param->choices != NULL)) {
         return ak_invalid("'%s' must be a plain constant whose value is at hand", param->name);
     }
     if (param->choices != NULL) {
