@@ -13,6 +13,8 @@ from coremltools.converters.mil.mil.types.symbolic import is_symbolic
 
 from bench import paths
 
+pytestmark = pytest.mark.long
+
 LINES = (paths.ROOT / "tests/data/op_types.txt").read_text().splitlines()
 CASES = [line for line in LINES if line.startswith("ios") and " => " in line]
 TENSOR = re.compile(r"(\w+)\[(.*?)\](?:\{(.*)\})?")
