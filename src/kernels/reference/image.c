@@ -173,9 +173,6 @@ int64_t ak_resize_scratch(const ak_job *job) {
 anekit_status ak_run_resize(const ak_job *job) {
     const anekit_array *x = ak_operand(job, "x");
     const anekit_type *type = &job->results->type;
-    if (ak_count(x) == 0) {
-        return ak_fail(ANEKIT_INVALID_DATA, "x is empty, so there is nothing to resize");
-    }
     resize_rule rule = read_resize_rule(job);
     int first_axis = first_resized_axis(job);
     const taps *tables[ANEKIT_MAX_RANK] = {0};

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "kernels/reference/held.h"
-#include "kernels/reference/infer.h"
+#include "kernels/reference/kernel.h"
 #include "kernels/reference/move.h"
 #include "kernels/reference/reference.h"
 
@@ -10,8 +10,6 @@
 typedef struct workspace {
     size_t capacity;
     anekit_array *operands;
-    anekit_array *declared_operands;
-    double *scalars;
     anekit_type *types;
     anekit_array *results;
     ak_arena arena;
@@ -131,23 +129,12 @@ static anekit_dtype held_dtype(const ak_interpreter *interpreter, const ak_value
     return interpreter->widen && dtype == ANEKIT_FP16 ? ANEKIT_FP32 : dtype;
 }
 
-/* The length of a list is left out: programs declare the initial one even where it grows. */
-static anekit_status check_declared(const anekit_type *actual, const ak_value *value) {
-    anekit_type declared = value->array.type;
-    anekit_type type = *actual;
-    type.dtype = declared.dtype;
-    if (declared.kind == ANEKIT_TENSOR && !ak_type_refine(&declared, &type)) {
-        return ak_fail_on_shape(&type, &declared);
-    }
-    return ANEKIT_OK;
-}
-
 /* Gives `to` the value of `from`. */
 static anekit_status forward(ak_interpreter *interpreter, const ak_value *to,
                              const ak_value *from) {
     AK_TRY(require(interpreter, from));
     const ak_held *source = held_for(interpreter, from);
-    AK_TRY(check_declared(&source->array.type, to));
+    AK_TRY(ak_check_result(&source->array.type, &to->array.type));
     return ak_held_assign(held_for(interpreter, to), source, held_dtype(interpreter, to));
 }
 
@@ -166,12 +153,9 @@ static anekit_status grow_workspace(workspace *work, size_t needed) {
     size_t capacity = 2 * needed;
     work->capacity = 0;
     work->operands = ak_arena_alloc(&work->arena, capacity, sizeof(anekit_array));
-    work->declared_operands = ak_arena_alloc(&work->arena, capacity, sizeof(anekit_array));
-    work->scalars = ak_arena_alloc(&work->arena, capacity, sizeof(double));
     work->types = ak_arena_alloc(&work->arena, capacity, sizeof(anekit_type));
     work->results = ak_arena_alloc(&work->arena, capacity, sizeof(anekit_array));
-    if (work->operands == NULL || work->declared_operands == NULL || work->scalars == NULL ||
-        work->types == NULL || work->results == NULL) {
+    if (work->operands == NULL || work->types == NULL || work->results == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
     work->capacity = capacity;
@@ -193,10 +177,10 @@ static anekit_status prepare_call(ak_interpreter *interpreter, const ak_node *no
 static anekit_status run_kernel(ak_interpreter *interpreter, const ak_call *call) {
     const ak_node *node = call->node;
     workspace *work = &interpreter->work;
-    AK_TRY(ak_infer_running(call, work->declared_operands, work->scalars, work->types));
+    AK_TRY(ak_infer_types(call, work->types));
     for (size_t i = 0; i < node->result_count; i++) {
         ak_held *result = held_for(interpreter, node->results[i]);
-        AK_TRY(check_declared(&work->types[i], node->results[i]));
+        AK_TRY(ak_check_result(&work->types[i], &node->results[i]->array.type));
         work->types[i].dtype = held_dtype(interpreter, node->results[i]);
         AK_TRY(ak_held_allocate(result, &work->types[i]));
         work->results[i] = result->array;
@@ -221,7 +205,7 @@ static anekit_status run_list_op(ak_interpreter *interpreter, const ak_call *cal
         .dtype = held_dtype(interpreter, node->results[0]),
     };
     AK_TRY(ak_run_list_op(&job));
-    return check_declared(&job.result->array.type, node->results[0]);
+    return ak_check_result(&job.result->array.type, &node->results[0]->array.type);
 }
 
 static anekit_status run_state_op(ak_interpreter *interpreter, const ak_call *call) {
@@ -231,7 +215,7 @@ static anekit_status run_state_op(ak_interpreter *interpreter, const ak_call *ca
         const ak_value *result = call->node->results[0];
         ak_held contents = {.array = *state};
         contents.array.type.kind = ANEKIT_TENSOR;
-        AK_TRY(check_declared(&contents.array.type, result));
+        AK_TRY(ak_check_result(&contents.array.type, &result->array.type));
         return ak_held_assign(held_for(interpreter, result), &contents,
                               held_dtype(interpreter, result));
     }

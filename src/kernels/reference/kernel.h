@@ -47,6 +47,9 @@ ak_kernel ak_run_lut_to_dense, ak_run_lut_to_sparse, ak_run_sparse_to_dense;
 ak_scratch_rule ak_conv_scratch, ak_matmul_scratch, ak_attention_scratch, ak_recurrent_scratch,
     ak_resize_scratch, ak_sort_scratch, ak_palette_scratch;
 
+/* Fails if a tensor turned out with another shape than the program declares. */
+anekit_status ak_check_result(const anekit_type *actual, const anekit_type *declared);
+
 /* An activation or elementwise op of one operand, on one number. An epsilon goes in `alpha`. */
 double ak_apply_unary(ak_op_id op, double x, double alpha, double beta);
 

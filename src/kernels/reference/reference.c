@@ -1,13 +1,12 @@
 /* The table that leads from an op to its kernel. */
 #include "kernels/reference/reference.h"
 
-#include "kernels/reference/infer.h"
 #include "kernels/reference/kernel.h"
 
 typedef struct kernel_entry {
     ak_kernel *run;
     ak_scratch_rule *scratch;
-    bool reads_sizes; /* the shape of its result may hang on the data of an operand */
+    bool reads_sizes; /* the shape of its one result may hang on the data of an operand */
 } kernel_entry;
 
 /* An op that is not named below takes the kernel of its category. */
@@ -133,18 +132,13 @@ size_t ak_reference_scratch(const ak_call *call, const anekit_array *results) {
     return (size_t)kernel->scratch(&job) * sizeof(double);
 }
 
-/* A program may declare a static shape for what a run-time operand decides. The kernels trust the
- * shapes they are given, so this is where the two are held together. */
-static anekit_status check_sizes(const ak_call *call, const anekit_array *result) {
-    enum {
-        MOST_OPERANDS = 8
-    }; /* slice_update has that many */
-    anekit_array operands[MOST_OPERANDS];
-    double scalars[MOST_OPERANDS];
-    anekit_type type;
-    AK_TRY(ak_infer_running(call, operands, scalars, &type));
-    if (!ak_same_shape(&type, &result->type)) {
-        return ak_fail_on_shape(&type, &call->node->results[0]->array.type);
+anekit_status ak_check_result(const anekit_type *actual, const anekit_type *declared) {
+    anekit_type type = *actual;
+    type.dtype = declared->dtype;
+    if (declared->kind == ANEKIT_TENSOR && !ak_type_refine(&type, declared)) {
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "with these operands the result is %s, but it is declared %s",
+                       AK_TYPE_TEXT(&type), AK_TYPE_TEXT(declared));
     }
     return ANEKIT_OK;
 }
@@ -155,8 +149,12 @@ anekit_status ak_reference_run(const ak_call *call, const anekit_array *results,
     if (kernel->run == NULL) {
         return ak_fail(ANEKIT_UNSUPPORTED, "%s needs an interpreter", call->node->op->name);
     }
+    /* A program may declare a static shape for what a run-time operand decides. The kernels trust
+     * the shapes that they are given, so this is where the two are held together. */
     if (kernel->reads_sizes) {
-        AK_TRY(check_sizes(call, results));
+        anekit_type type;
+        AK_TRY(ak_infer_types(call, &type));
+        AK_TRY(ak_check_result(&type, &results->type));
     }
     return has_work(&job) ? kernel->run(&job) : ANEKIT_OK;
 }

@@ -95,9 +95,6 @@ anekit_status ak_run_sort(const ak_job *job) {
 anekit_status ak_run_classify(const ak_job *job) {
     const anekit_array *probabilities = ak_operand(job, "probabilities");
     int64_t count = ak_count(probabilities);
-    if (count == 0) {
-        return ak_fail(ANEKIT_INVALID_DATA, "there is no class to choose");
-    }
     candidate likeliest;
     select_line((heap){&likeliest, 1, false}, probabilities, 0, 1, count);
     ak_move_run(&job->results[0], 0, ak_operand(job, "classes"), likeliest.index, 1);
