@@ -1,0 +1,16 @@
+/* Puts the right-hand operand of a product in the order in which the kernel reads it. Constants are
+ * packed once, while compiling; weights that arrive as inputs are packed at each run. */
+#ifndef AK_ENGINES_CPU_PACK_H
+#define AK_ENGINES_CPU_PACK_H
+
+#include "engines/cpu/plan.h"
+
+/* From [outer, groups, depth..., columns] to [outer, groups, panels, depth, panel_width]. The depth
+ * may have several axes. fp16 stays fp16. */
+ak_view ak_plan_pack(ak_plan *plan, const ak_view *weights);
+
+/* Copies `columns` columns of [depth..., columns] into one panel, and zeroes the rest of it. */
+void ak_pack_panel(const ak_view *source, int64_t offset, int64_t columns, void *panel,
+                   anekit_dtype dtype, int64_t panel_width);
+
+#endif

@@ -1,0 +1,23 @@
+/* The one matrix product behind conv, linear, matmul and einsum. */
+#ifndef AK_ENGINES_CPU_PRODUCT_H
+#define AK_ENGINES_CPU_PRODUCT_H
+
+#include "engines/cpu/epilogue.h"
+#include "engines/cpu/patches.h"
+
+typedef struct ak_product_operands {
+    ak_view a;                 /* a grid whose columns are the depth; fp32 along them */
+    const ak_patches *patches; /* or else these, in place of `a` */
+    ak_view b;                 /* as ak_plan_pack takes it */
+    ak_view bias;              /* absent, or [groups * columns] */
+} ak_product_operands;
+
+void ak_plan_product_into(ak_plan *plan, const ak_product_operands *operands,
+                          const ak_epilogue *epilogue);
+
+/* Computes `result`, whose grid is [outer, rows, groups, columns], and what can be fused after it.
+ */
+void ak_plan_product(ak_plan *plan, const ak_product_operands *operands, const ak_value *result,
+                     const ak_grid *grid);
+
+#endif
