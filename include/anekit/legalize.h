@@ -7,7 +7,7 @@
 /* Zero, or a null pointer in place of the whole, gives the defaults. */
 typedef struct anekit_legalize_options {
     const char *chip;          /* "m1" to "m6"; by default this Mac's, or else "m4" */
-    const char *function;      /* every function by default */
+    const char *function;      /* by default all, or the default one if there are shapes */
     const anekit_port *shapes; /* for flexible inputs, as in anekit_compile_options */
     size_t shape_count;
     bool add_segments; /* also gives each ANE segment as a function, NAME_segment_000 and so on */

@@ -28,6 +28,7 @@ static const ak_chip chips[AK_CHIP_COUNT] = {
         .max_depthwise_channels = 4096,
         .max_kernel_width = 13,
         .max_kernel_height = 29,
+        .refused_dilations = {17, 48},
         .has_resize = false,
         .has_sin_cos = false,
         .uses_winograd = false,

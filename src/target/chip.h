@@ -37,7 +37,8 @@ typedef struct ak_chip {
     int64_t max_depthwise_channels;
     int max_kernel_width;
     int max_kernel_height;
-    bool has_resize; /* and reflected padding */
+    int refused_dilations[2]; /* from and to; zero where none are */
+    bool has_resize;          /* and reflected padding */
     bool has_sin_cos;
 
     /* How it computes. */

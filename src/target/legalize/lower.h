@@ -1,0 +1,44 @@
+/* What the files that lower ops to rank-4 fp16 share. */
+#ifndef AK_TARGET_LEGALIZE_LOWER_H
+#define AK_TARGET_LEGALIZE_LOWER_H
+
+#include "ir/rewrite.h"
+#include "target/legalize/layout.h"
+
+/* A source value may stand in the new graph in two ways: as it was (the rewriter's mapping), for
+ * the ops that stay on the CPU, and as a layout in fp16. Each is made from the other on demand. */
+typedef struct ak_lowering {
+    ak_rewriter *rewriter;
+    anekit_builder *builder;
+    const ak_chip *chip;
+    ak_mover mover;
+    ak_layout *layouts; /* by source value id, like the two below */
+    bool *keeps_fp32;
+    bool *is_output;
+} ak_lowering;
+
+const ak_layout *ak_lowered(ak_lowering *lowering, const ak_value *value);
+
+/* The value in its own order, in the shape of `type`. */
+ak_value *ak_lowered_as(ak_lowering *lowering, const ak_value *value, const anekit_type *type);
+
+/* The node's constant parameters in fp16, with each omitted one that has a default. */
+ak_args ak_lowered_settings(ak_lowering *lowering, const ak_node *node);
+
+/* Gives the layout of the node's result, or one with a null base if the op must stay as it is. */
+typedef ak_layout ak_lower_op(ak_lowering *lowering, const ak_node *node);
+
+ak_lower_op ak_lower_elementwise;
+ak_lower_op ak_lower_softmax;
+ak_lower_op ak_lower_quantization;
+ak_lower_op ak_lower_reduction;
+ak_lower_op ak_lower_concat;
+ak_lower_op ak_lower_slice;
+ak_lower_op ak_lower_reverse;
+ak_lower_op ak_lower_tile;
+
+ak_lower_op ak_lower_product;
+ak_lower_op ak_lower_window;
+ak_lower_op ak_lower_image_op;
+
+#endif

@@ -1,0 +1,252 @@
+/* Norms, rewritten so that their squares neither overflow nor vanish in fp16 (rule N10).
+ *
+ * Each row is first scaled by a factor made from its own largest element, so no knowledge of the
+ * data is needed. The factor cancels, and its own rounding with it. */
+#include <math.h>
+
+#include "ir/axes.h"
+#include "target/legalize/pass.h"
+#include "target/rules.h"
+
+#define LARGEST_PEAK 16.0
+#define SMALLEST_PEAK 0x1p-10    /* so that the factor is finite */
+#define SMALLEST_EPSILON 0x1p-28 /* so that its root is a normal number */
+
+/* weight * sum(x * x over axes) + epsilon */
+typedef struct square_sum {
+    const ak_value *x;
+    unsigned axes;
+    double weight;
+    double epsilon;
+} square_sum;
+
+typedef struct scaled_rows {
+    ak_value *factor;
+    ak_value *rows;  /* x * factor */
+    ak_value *total; /* the square sum of x, times factor^2 / weight */
+} scaled_rows;
+
+static double count_along(const ak_value *x, unsigned axes) {
+    double count = 1;
+    for (int axis = 0; axis < x->array.type.rank; axis++) {
+        count *= axes & (1U << axis) ? (double)x->array.type.dims[axis] : 1;
+    }
+    return count;
+}
+
+static scaled_rows scale_rows(anekit_builder *builder, ak_value *x, const square_sum *sum) {
+    double count = count_along(sum->x, sum->axes);
+    double offset = sum->epsilon > 0 ? fmax(sum->epsilon / sum->weight, SMALLEST_EPSILON) : 0;
+    /* The squares and the offset each come to count * peak^2 at most. */
+    double peak = fmin(exp2(floor(log2(AK_ANE_SUM_LIMIT / (2 * count)) / 2)), LARGEST_PEAK);
+
+    ak_value *largest = ak_emit_unary(builder, AK_OP_abs, x);
+    largest = ak_emit_reduce(builder, AK_OP_reduce_max, largest, sum->axes);
+    largest = ak_emit_with_number(builder, AK_OP_maximum, largest,
+                                  fmax(sqrt(offset / count), SMALLEST_PEAK));
+    ak_value *target = anekit_builder_scalar(builder, ak_type_of(x)->dtype, peak);
+
+    scaled_rows scaled = {.factor = ak_emit_binary(builder, AK_OP_real_div, target, largest)};
+    scaled.rows = ak_emit_binary(builder, AK_OP_mul, x, scaled.factor);
+    ak_value *squares = ak_emit_binary(builder, AK_OP_mul, scaled.rows, scaled.rows);
+    scaled.total = ak_emit_reduce(builder, AK_OP_reduce_sum, squares, sum->axes);
+    if (offset > 0) {
+        ak_value *root = ak_emit_with_number(builder, AK_OP_mul, scaled.factor, sqrt(offset));
+        ak_value *scaled_offset = ak_emit_binary(builder, AK_OP_mul, root, root);
+        scaled.total = ak_emit_binary(builder, AK_OP_add, scaled.total, scaled_offset);
+    }
+    return scaled;
+}
+
+static ak_value *times(anekit_builder *builder, ak_value *x, double number) {
+    return number == 1 ? x : ak_emit_with_number(builder, AK_OP_mul, x, number);
+}
+
+/* What the scaled rows are multiplied by to normalize them. */
+static ak_value *inverse_root(anekit_builder *builder, const scaled_rows *scaled, double weight) {
+    ak_value *inverse = ak_emit_without_epsilon(builder, AK_OP_rsqrt, scaled->total);
+    return times(builder, inverse, 1 / sqrt(weight));
+}
+
+static ak_value *normalize(anekit_builder *builder, ak_value *x, const square_sum *sum) {
+    scaled_rows scaled = scale_rows(builder, x, sum);
+    return ak_emit_binary(builder, AK_OP_mul, scaled.rows,
+                          inverse_root(builder, &scaled, sum->weight));
+}
+
+/* Applies `gamma` or `beta`, which runs along `axes`. */
+static ak_value *apply_term(ak_pass *pass, ak_op_id op, ak_value *x, ak_value *term,
+                            unsigned axes) {
+    if (term == NULL) {
+        return x;
+    }
+    anekit_type shape = *ak_type_of(x);
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = axes & (1U << axis) ? shape.dims[axis] : 1;
+    }
+    term = ak_emit_cast(pass->builder, term, shape.dtype);
+    return ak_emit_binary(pass->builder, op, x, ak_emit_reshape_to(pass->builder, term, &shape));
+}
+
+static ak_value *standardize(ak_pass *pass, const ak_node *node, unsigned axes,
+                             unsigned term_axes) {
+    anekit_builder *builder = pass->builder;
+    const ak_value *source = ak_node_input(node, "x");
+    square_sum sum = {source, axes, 1 / count_along(source, axes),
+                      ak_call_number(&(ak_call){node}, "epsilon")};
+    ak_value *x = ak_pass_input(pass, node, "x");
+    ak_value *mean = ak_emit_reduce(builder, AK_OP_reduce_mean, x, axes);
+    x = normalize(builder, ak_emit_binary(builder, AK_OP_sub, x, mean), &sum);
+    x = apply_term(pass, AK_OP_mul, x, ak_pass_input(pass, node, "gamma"), term_axes);
+    return apply_term(pass, AK_OP_add, x, ak_pass_input(pass, node, "beta"), term_axes);
+}
+
+static ak_value *expand_batch_norm(ak_pass *pass, const ak_node *node) {
+    anekit_builder *builder = pass->builder;
+    const unsigned channels = 1U << 1;
+    ak_value *variance = ak_emit_cast(builder, ak_pass_input(pass, node, "variance"), ANEKIT_FP32);
+    variance = ak_emit_with_number(builder, AK_OP_add, variance,
+                                   ak_call_number(&(ak_call){node}, "epsilon"));
+    ak_value *gain = ak_emit_without_epsilon(builder, AK_OP_rsqrt, variance);
+    ak_value *gamma = ak_pass_input(pass, node, "gamma");
+    if (gamma != NULL) {
+        gain = ak_emit_binary(builder, AK_OP_mul, gain, ak_emit_cast(builder, gamma, ANEKIT_FP32));
+    }
+    ak_value *x = ak_pass_input(pass, node, "x");
+    x = apply_term(pass, AK_OP_sub, x, ak_pass_input(pass, node, "mean"), channels);
+    x = apply_term(pass, AK_OP_mul, x, gain, channels);
+    return apply_term(pass, AK_OP_add, x, ak_pass_input(pass, node, "beta"), channels);
+}
+
+/* If `value` is op(other, number), or op(number, other) where that is the same, gives `other`. */
+static const ak_value *beside_number(const ak_value *value, ak_op_id op, double *out_number) {
+    const ak_node *node = ak_made_by(value, op);
+    if (node == NULL) {
+        return NULL;
+    }
+    if (ak_value_as_number(ak_node_input(node, "y"), out_number)) {
+        return ak_node_input(node, "x");
+    }
+    bool commutes = op == AK_OP_add || op == AK_OP_mul;
+    return commutes && ak_value_as_number(ak_node_input(node, "x"), out_number)
+               ? ak_node_input(node, "y")
+               : NULL;
+}
+
+static const ak_value *squared_operand(const ak_value *value) {
+    double power = 0;
+    const ak_value *base = beside_number(value, AK_OP_pow, &power);
+    if (base != NULL) {
+        return power == 2 && ak_same_shape(ak_type_of(base), ak_type_of(value)) ? base : NULL;
+    }
+    const ak_node *product = ak_made_by(value, AK_OP_mul);
+    if (product != NULL && product->inputs[0].value == product->inputs[1].value) {
+        return product->inputs[0].value;
+    }
+    const ak_node *square = ak_made_by(value, AK_OP_square);
+    return square != NULL ? square->inputs[0].value : NULL;
+}
+
+static bool match_reduction(const ak_value *value, square_sum *sum) {
+    const ak_node *node = value->producer;
+    if (ak_made_by(value, AK_OP_reduce_sum_square) != NULL) {
+        sum->x = ak_node_input(node, "x");
+    } else if (ak_made_by(value, AK_OP_reduce_sum) || ak_made_by(value, AK_OP_reduce_mean)) {
+        sum->x = squared_operand(ak_node_input(node, "x"));
+    }
+    if (sum->x == NULL || !ak_node_is_static(node) ||
+        ak_reduce_axes(&(ak_call){node}, &sum->axes) != ANEKIT_OK || sum->axes == 0) {
+        return false;
+    }
+    if (node->op->id == AK_OP_reduce_mean) {
+        sum->weight /= count_along(sum->x, sum->axes);
+    }
+    return true;
+}
+
+/* Finds a square sum that a program spells out, as RMS norms do. */
+static bool match_square_sum(const ak_value *value, square_sum *sum) {
+    double number = 0;
+    const ak_value *inner = beside_number(value, AK_OP_add, &number);
+    if (inner != NULL) {
+        sum->epsilon += number;
+        value = inner;
+    }
+    inner = beside_number(value, AK_OP_mul, &number);
+    if (inner != NULL) {
+        sum->weight = number;
+    } else {
+        inner = beside_number(value, AK_OP_real_div, &number);
+        sum->weight = inner != NULL ? 1 / number : 1;
+    }
+    bool is_moderate = sum->weight >= 0x1p-24 && sum->weight <= 1 && sum->epsilon >= 0 &&
+                       sum->epsilon / sum->weight < AK_FP16_MAX;
+    return is_moderate && match_reduction(inner != NULL ? inner : value, sum);
+}
+
+static ak_value *emit_root(ak_pass *pass, const ak_node *node, const square_sum *sum,
+                           bool is_inverse) {
+    anekit_builder *builder = pass->builder;
+    scaled_rows scaled = scale_rows(builder, ak_rewrite_value(pass->rewriter, sum->x), sum);
+    ak_value *result = NULL;
+    if (is_inverse) {
+        result = inverse_root(builder, &scaled, sum->weight);
+        result = ak_emit_binary(builder, AK_OP_mul, result, scaled.factor);
+    } else {
+        result = ak_emit_unary(builder, AK_OP_sqrt, scaled.total);
+        result = times(builder, result, sqrt(sum->weight));
+        result = ak_emit_binary(builder, AK_OP_real_div, result, scaled.factor);
+    }
+    return ak_emit_reshape_to(builder, result, ak_type_of(node->results[0]));
+}
+
+/* Rows that scale_rows made, in a program that has been legalized before. */
+static bool is_scaled(const ak_value *rows) {
+    const ak_node *product = ak_made_by(rows, AK_OP_mul);
+    const ak_node *factor =
+        product != NULL ? ak_made_by(ak_node_input(product, "y"), AK_OP_real_div) : NULL;
+    return factor != NULL && ak_made_by(ak_node_input(factor, "y"), AK_OP_maximum) != NULL;
+}
+
+static ak_value *expand_root(ak_pass *pass, const ak_node *node) {
+    double power = node->op->id == AK_OP_sqrt ? 0.5 : -0.5;
+    if (node->op->id == AK_OP_pow && !ak_value_as_number(ak_node_input(node, "y"), &power)) {
+        return NULL;
+    }
+    square_sum sum = {.epsilon = ak_call_number(&(ak_call){node}, "epsilon")};
+    if (fabs(power) != 0.5 || !match_square_sum(ak_node_input(node, "x"), &sum) ||
+        is_scaled(sum.x)) {
+        return NULL;
+    }
+    return emit_root(pass, node, &sum, power < 0);
+}
+
+ak_value *ak_expand_norm(ak_pass *pass, const ak_node *node) {
+    const ak_call call = {node};
+    const ak_value *x = node->inputs[0].value;
+    unsigned axes = (1U << x->array.type.rank) - 1;
+    switch (node->op->id) {
+    case AK_OP_layer_norm:
+        return ak_builder_note(pass->builder, ak_reduce_axes(&call, &axes)) && axes != 0
+                   ? standardize(pass, node, axes, axes)
+                   : NULL;
+    case AK_OP_instance_norm:
+        return standardize(pass, node, axes & ~3U, 1U << 1);
+    case AK_OP_batch_norm:
+        return expand_batch_norm(pass, node);
+    case AK_OP_l2_norm:
+        axes &= ~(axes >> 3); /* the last three */
+        return normalize(pass->builder, ak_pass_input(pass, node, "x"),
+                         &(square_sum){x, axes, 1, ak_call_number(&call, "epsilon")});
+    case AK_OP_reduce_l2_norm:
+        return ak_builder_note(pass->builder, ak_reduce_axes(&call, &axes)) && axes != 0
+                   ? emit_root(pass, node, &(square_sum){x, axes, 1, 0}, false)
+                   : NULL;
+    case AK_OP_sqrt:
+    case AK_OP_rsqrt:
+    case AK_OP_pow:
+        return expand_root(pass, node);
+    default:
+        return NULL;
+    }
+}
