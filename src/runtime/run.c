@@ -38,7 +38,7 @@ static anekit_status bind_outputs(anekit_program *program, anekit_buffer *const 
                                   size_t *claimed) {
     for (; *claimed < program->output_count; ++*claimed) {
         ak_program_tensor *tensor = &program->outputs[*claimed];
-        tensor->buffer = outputs[*claimed];
+        tensor->buffer = outputs == NULL ? NULL : outputs[*claimed];
         AK_TRY(ak_with_context(claim_output(tensor, tensor->buffer), "output '%s'",
                                tensor->port.name));
     }
@@ -49,7 +49,7 @@ static anekit_status bind_inputs(anekit_program *program, anekit_buffer *const *
     for (ak_program_tensor *tensor = program->tensors; tensor != program->outputs; tensor++) {
         bool is_state = tensor->role == AK_TENSOR_STATE;
         if (!is_state) {
-            tensor->buffer = *inputs++;
+            tensor->buffer = inputs == NULL ? NULL : *inputs++;
         }
         AK_TRY(ak_with_context(check_input(tensor, tensor->buffer), "%s '%s'",
                                is_state ? "state" : "input", tensor->port.name));
@@ -66,7 +66,7 @@ static anekit_status bind_buffers(anekit_program *program, anekit_buffer *const 
         status = bind_inputs(program, inputs);
     }
     for (size_t i = 0; i < claimed; i++) {
-        outputs[i]->is_claimed = false;
+        program->outputs[i].buffer->is_claimed = false;
     }
     return status;
 }
@@ -105,10 +105,8 @@ static anekit_status run_step(ak_program_step *step) {
 
 anekit_status anekit_run(anekit_program *program, anekit_buffer *const *inputs,
                          anekit_buffer *const *outputs) {
-    if (program == NULL || (inputs == NULL && program->input_count > 0) ||
-        (outputs == NULL && program->output_count > 0)) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_run: the program, the inputs or the outputs are null");
+    if (program == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_run: the program is null");
     }
     if (atomic_exchange(&program->is_running, true)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,

@@ -1,0 +1,25 @@
+"""Every corpus program, the largest included, runs through the command line."""
+
+import numpy as np
+import pytest
+
+from bench.arrays import load_arrays
+from support.corpus import corpus_rows
+
+# Some of its scales are NaN as published.
+HAS_NAN_CONSTANTS = {"minilm-w8a8"}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("row", corpus_rows("corpus/mil/MANIFEST.tsv", "name"))
+def test_runs_on_random_data(anekit, corpus, row, tmp_path):
+    folder = corpus / "corpus/mil" / row["name"]
+    model = next(folder.glob("*.mlpackage"), folder)
+    report = anekit.json("run", model, "--random-inputs", "--random-weights", "-o", tmp_path)
+    outputs = load_arrays(tmp_path)
+    assert {name: list(array.shape) for name, array in outputs.items()} == {
+        port["name"]: port["shape"] for port in report["outputs"]
+    }
+    for name, array in outputs.items():
+        if array.dtype.kind == "f" and row["name"] not in HAS_NAN_CONSTANTS:
+            assert not np.isnan(array).any(), name
