@@ -39,12 +39,13 @@ static void combine_all(ak_ane_operation operation, ak_ane_run x, ak_ane_run y, 
     }
 }
 
-/* These panels hold plain values, with no bit set and no peaks. */
+/* These panels hold plain values, with no bit set and no extremes. */
 static void pack_row(const uint16_t *halves, int depth, int row, ak_row_panel *panel) {
     for (int step = 0; step < depth; step++) {
         int least = AK_ANE_LEAST_EXPONENT - ak_ane_exponent(halves[step]);
-        panel->weights[row][step] = ak_ane_read(halves[step]);
-        panel->floors[row][step] = least <= ak_ane_exponent(0) ? 0 : ldexpf(1, least);
+        panel->weights[row * AK_TILE_DEPTH + step] = ak_ane_read(halves[step]);
+        panel->floors[row * AK_TILE_DEPTH + step] =
+            least <= ak_ane_exponent(0) ? 0 : ldexpf(1, least);
     }
 }
 
@@ -54,10 +55,10 @@ static void pack_step(const uint16_t *halves, int step, ak_column_panel *panel) 
 
 static int64_t product_in_units(const ak_tile *tile, int row, int step, int column) {
     float input = tile->columns->inputs[step][column];
-    if (fabsf(input) < tile->rows->floors[row][step]) {
+    if (fabsf(input) < tile->rows->floors[row * AK_TILE_DEPTH + step]) {
         return 0;
     }
-    double units = (double)input * tile->rows->weights[row][step] * AK_ANE_UNITS;
+    double units = (double)input * tile->rows->weights[row * AK_TILE_DEPTH + step] * AK_ANE_UNITS;
     return (int64_t)(units + copysign(0.5, units));
 }
 
@@ -82,7 +83,9 @@ static void count_losses(const ak_tile *tile, ak_ane_losses *losses) {
     for (int row = 0; row < tile->row_count; row++) {
         for (int step = 0; step < tile->depth; step++) {
             for (int column = 0; column < AK_TILE_COLUMNS; column++) {
-                if (tile->rows->weights[row][step] * tile->columns->inputs[step][column] != 0) {
+                if (tile->rows->weights[row * AK_TILE_DEPTH + step] *
+                        tile->columns->inputs[step][column] !=
+                    0) {
                     losses->products++;
                     losses->lost += product_in_units(tile, row, step, column) == 0;
                 }

@@ -4,18 +4,21 @@
  * zero, unless its factors' exponents add up to less than -16, when it is dropped. A sum that
  * reaches 2^31 units in magnitude becomes infinite and stays so.
  *
- * The vector kernels spend one compare and one fused multiply-add on each product:
+ * The vector kernels spend one fused multiply-add on most products:
  *
  * - Floats from 128 to 256 are 2^-16 apart, so adding a product to a sum that starts at 192 rounds
- *   it to the unit. That holds while the magnitudes added stay below 64, which `bounds` tracks.
+ *   it to the unit. That holds while the magnitudes added stay below 64, which a bound on each step
+ * ensures.
  * - The processor breaks ties to even, so the lowest of the 24 bits of each weight is set. Write a
  *   product as m * 2^e units, where m is the product of two 11-bit significands. The extra bit adds
  *   less than 2^e / 4 to its magnitude. If e < 0, the product is a tie, which is thus pushed away
  *   from zero, or at least 2^e from one. If e >= 0, it is a whole number below 2^22, and grows by
  *   under 2^-23 of itself, less than half a unit.
  * - A product is kept if the input's magnitude reaches a floor that depends on the weight alone.
+ *   That costs a compare, but only at steps where the least input is below the highest floor.
  *
- * Any step that could leave that window, or overflow, is done by `add_step` in integers. */
+ * Products too large for that window are rounded and added as integers, which is slower. Only a
+ * step that could overflow is checked, which is slower again. */
 #ifndef AK_KERNELS_ANE_TILE_H
 #define AK_KERNELS_ANE_TILE_H
 
@@ -35,15 +38,17 @@
 
 /* Weights for the rows of a tile. */
 typedef struct ak_row_panel {
-    float weights[AK_TILE_ROWS][AK_TILE_DEPTH]; /* the lowest bit is set, except in a zero */
-    float floors[AK_TILE_ROWS][AK_TILE_DEPTH];  /* the least input that each one multiplies */
-    float peaks[AK_TILE_DEPTH];                 /* the largest magnitude at each step */
+    float weights[AK_TILE_ROWS * AK_TILE_DEPTH]; /* the lowest bit is set, except in a zero */
+    float floors[AK_TILE_ROWS * AK_TILE_DEPTH];  /* the least input that each one multiplies */
+    float peaks[AK_TILE_DEPTH];                  /* the largest magnitude at each step */
+    float highest_floors[AK_TILE_DEPTH];
 } ak_row_panel;
 
 /* Inputs for its columns. */
 typedef struct ak_column_panel {
     float inputs[AK_TILE_DEPTH][AK_TILE_COLUMNS];
     float peaks[AK_TILE_DEPTH];
+    float least[AK_TILE_DEPTH]; /* the smallest magnitude that is not zero */
 } ak_column_panel;
 
 typedef struct ak_tile_sums {
