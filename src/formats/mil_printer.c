@@ -217,13 +217,22 @@ static anekit_status print_flexible_shapes(const function_printer *printer, cons
     return ANEKIT_OK;
 }
 
+static ak_mil_writer writer_for(ak_mil_program *program, ak_mil_options options, ak_opset opset) {
+    const char *usual_path = "@model_path/" AK_WEIGHT_FILE;
+    return (ak_mil_writer){.text = &program->text,
+                           .weights = &program->weights,
+                           .weight_path =
+                               options.weight_path == NULL ? usual_path : options.weight_path,
+                           .short_scalars = options.dialect == AK_DIALECT_1_3,
+                           .opset = opset};
+}
+
 static anekit_status print_function(ak_mil_program *program, ak_mil_options options,
                                     const ak_graph *graph, const char *name) {
     const ak_block *body = &graph->body;
     ak_arena *arena = &program->arena;
     function_printer printer = {
-        .writer = {&program->text, &program->weights, options.dialect == AK_DIALECT_1_3,
-                   graph->opset},
+        .writer = writer_for(program, options, graph->opset),
         .is_defined = ak_arena_alloc(arena, graph->value_count + 1, sizeof(bool)),
     };
     if (printer.is_defined == NULL) {
@@ -268,7 +277,7 @@ static anekit_status print_program(const anekit_model *model, ak_mil_options opt
     if (options.dialect == AK_DIALECT_AUTO) {
         options.dialect = choose_dialect(model);
     }
-    ak_mil_writer writer = {&program->text, &program->weights, options.dialect == AK_DIALECT_1_3};
+    ak_mil_writer writer = writer_for(program, options, AK_IOS18);
     ak_mil_write(&writer, writer.short_scalars ? "program(1.3)\n" : "program(1.0)\n");
     ak_mil_write_build_info(&writer, model->build_info, model->build_info_count);
     ak_mil_write(&writer, "\n{\n");

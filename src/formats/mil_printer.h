@@ -27,6 +27,7 @@ typedef struct ak_mil_options {
     /* Apple's parser refuses a variable called `state`, `bool` and the like. Inputs and outputs
      * keep such names unless this is set. */
     bool rename_reserved_ports;
+    const char *weight_path; /* as the text names it; AK_WEIGHT_FILE under "@model_path" if null */
 } ak_mil_options;
 
 /* It borrows the constants of its graphs. */

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "formats/mil_lexer.h"
-#include "formats/mil_printer.h"
 #include "formats/number.h"
 
 /* coremltools moves a constant to the weight file from this size on. */
@@ -137,7 +136,7 @@ void ak_mil_write_constant(const ak_mil_writer *writer, const ak_value *constant
     }
     ak_mil_write_type(writer, &constant->array.type);
     ak_mil_write(writer, "(BLOBFILE(path = ");
-    ak_mil_write_string(writer, "@model_path/" AK_WEIGHT_FILE);
+    ak_mil_write_string(writer, writer->weight_path);
     ak_mil_write(writer, ", offset = ");
     write_scalar_type(writer, ANEKIT_UINT64);
     ak_text_format(writer->text, "(%" PRIu64 ")))", offset);

@@ -9,6 +9,7 @@
 typedef struct ak_mil_writer {
     ak_text *text;
     ak_blob_layout *weights;
+    const char *weight_path;
     bool short_scalars;
     ak_opset opset;
 } ak_mil_writer;

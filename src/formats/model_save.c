@@ -1,5 +1,6 @@
 /* Writes a model as MIL text and one weight file, to a folder or to memory. */
 #include <string.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/memory.h"
@@ -58,6 +59,54 @@ static anekit_status stage_metadata(const anekit_model *model, ak_mil_program *p
     return status;
 }
 
+/* Two files cannot be renamed at once, and the old text would misread the new weights. So the new
+ * weights get a second name, the bridge, and the text is first replaced by one that uses it: the
+ * folder then holds a whole model after every step. The bridge stays null where the file system has
+ * no hard links. */
+static anekit_status switch_to_bridge(const anekit_model *model, const ak_file_writer *writers,
+                                      ak_arena *arena, const char **out_bridge) {
+    const char *staged = writers[WEIGHTS].temporary_path;
+    const char *bridge = ak_arena_format(arena, "%s.bin", staged);
+    ak_mil_options options = {
+        .weight_path =
+            ak_arena_format(arena, "@model_path/" AK_WEIGHT_FOLDER "%s.bin", strrchr(staged, '/'))};
+    if (bridge == NULL || options.weight_path == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    if (link(staged, bridge) != 0) {
+        return ANEKIT_OK;
+    }
+    ak_mil_program interim;
+    anekit_status status = ak_mil_print_model(model, options, &interim);
+    if (status == ANEKIT_OK) {
+        status = ak_file_write(writers[TEXT].path, interim.text.data, interim.text.size);
+        ak_mil_program_free(&interim);
+    }
+    if (status != ANEKIT_OK) {
+        unlink(bridge);
+        return status;
+    }
+    *out_bridge = bridge;
+    return ANEKIT_OK;
+}
+
+static anekit_status commit_files(const anekit_model *model, ak_file_writer *writers,
+                                  ak_arena *arena) {
+    const char *bridge = NULL;
+    if (ak_path_exists(writers[TEXT].path) && ak_path_exists(writers[WEIGHTS].path)) {
+        AK_TRY(switch_to_bridge(model, writers, arena, &bridge));
+    }
+    for (int i = 0; i < FILE_COUNT; i++) {
+        if (writers[i].path != NULL) {
+            AK_TRY(ak_file_commit(&writers[i]));
+        }
+    }
+    if (bridge != NULL) {
+        unlink(bridge);
+    }
+    return ANEKIT_OK;
+}
+
 static anekit_status write_files(const anekit_model *model, ak_mil_program *program,
                                  const char *directory, ak_file_writer *writers) {
     ak_arena *arena = &program->arena;
@@ -76,12 +125,7 @@ static anekit_status write_files(const anekit_model *model, ak_mil_program *prog
     AK_TRY(ak_file_begin(weights, &writers[WEIGHTS]));
     AK_TRY(ak_blob_layout_write(&program->weights, append_to_file, &writers[WEIGHTS]));
     AK_TRY(ak_file_finish(&writers[WEIGHTS]));
-    for (int i = 0; i < FILE_COUNT; i++) {
-        if (writers[i].path != NULL) {
-            AK_TRY(ak_file_commit(&writers[i]));
-        }
-    }
-    return ANEKIT_OK;
+    return commit_files(model, writers, arena);
 }
 
 anekit_status anekit_model_save(const anekit_model *model, const char *directory) {

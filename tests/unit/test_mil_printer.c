@@ -1,3 +1,5 @@
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -166,6 +168,7 @@ static void saves_over_its_own_folder(void **state) {
     assert_ok(anekit_model_save(mapped, scratch_path("a/b")));
     assert_same_model(model, mapped);
     assert_folder_holds("a/b", model);
+    assert_int_equal(scratch_count("a/b/weights"), 1);
     anekit_model_free(mapped);
     anekit_model_free(model);
 }
@@ -193,6 +196,36 @@ static void a_failed_save_loses_nothing(void **state) {
     anekit_model_free(old);
     anekit_model_free(replacement);
     anekit_model_free(weightless);
+}
+
+static int renames_until_failure = -1;
+
+/* Takes the place of the C library's, to stop a save between any two of its steps. */
+int rename(const char *old, const char *new) {
+    if (renames_until_failure >= 0 && renames_until_failure-- == 0) {
+        errno = EIO;
+        return -1;
+    }
+    return renameat(AT_FDCWD, old, AT_FDCWD, new);
+}
+
+static void an_interrupted_save_leaves_one_whole_model(void **state) {
+    (void)state;
+    anekit_model *old = weighted_model(1);
+    anekit_model *replacement = model_of_text(every_form_of_mil);
+    for (int renames = 0; renames < 3; renames++) {
+        assert_ok(anekit_model_save(old, scratch_path("m")));
+        renames_until_failure = renames;
+        assert_fails(anekit_model_save(replacement, scratch_path("m")), ANEKIT_IO_ERROR, "");
+        assert_folder_holds("m", renames == 0 ? old : replacement);
+
+        assert_ok(anekit_model_save(replacement, scratch_path("m")));
+        renames_until_failure = renames;
+        assert_fails(anekit_model_save(old, scratch_path("m")), ANEKIT_IO_ERROR, "");
+        assert_folder_holds("m", renames == 0 ? replacement : old);
+    }
+    anekit_model_free(old);
+    anekit_model_free(replacement);
 }
 
 static void assert_default_function(const char *folder, const char *name, size_t warnings) {
@@ -237,6 +270,7 @@ int main(void) {
         cmocka_unit_test(shared_weights_are_written_once),
         scratch_test(saves_over_its_own_folder),
         scratch_test(a_failed_save_loses_nothing),
+        scratch_test(an_interrupted_save_leaves_one_whole_model),
         scratch_test(the_default_function_is_kept_in_the_metadata),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
