@@ -52,7 +52,7 @@ static anekit_status run_passes(ak_graph **graph, const ak_chip *chip) {
     AK_TRY(ak_bound_masks(graph, chip));
     AK_TRY(run_until_done(graph, chip, reshape_products, 1));
 
-    AK_TRY(ak_lower_to_rank_4(graph, chip));
+    AK_TRY(ak_legalize_to_rank_4(graph, chip));
     AK_TRY(settle(graph, chip));
 
     /* At rank 4, in fp16, where it is known which axis is the width. */

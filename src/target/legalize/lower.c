@@ -101,14 +101,14 @@ static ak_layout lower_transpose(ak_lowering *lowering, const ak_node *node) {
     return ak_layout_transpose(&lowering->mover, ak_lowered(lowering, x), &x->array.type, perm);
 }
 
-static ak_lower_op *lowering_of_cast(const ak_node *node) {
+static ak_legalize_op *lowering_of_cast(const ak_node *node) {
     if (!ak_value_is_real(node->results[0])) {
         return NULL;
     }
-    return ak_value_is_real(ak_node_input(node, "x")) ? lower_reshape : ak_lower_elementwise;
+    return ak_value_is_real(ak_node_input(node, "x")) ? lower_reshape : ak_legalize_elementwise;
 }
 
-static ak_lower_op *lowering_of(const ak_node *node) {
+static ak_legalize_op *lowering_of(const ak_node *node) {
     switch (node->op->id) {
     case AK_OP_cast:
         return lowering_of_cast(node);
@@ -119,21 +119,21 @@ static ak_lower_op *lowering_of(const ak_node *node) {
     case AK_OP_transpose:
         return lower_transpose;
     case AK_OP_concat:
-        return ak_lower_concat;
+        return ak_legalize_concat;
     case AK_OP_slice_by_index:
     case AK_OP_slice_by_size:
-        return ak_lower_slice;
+        return ak_legalize_slice;
     case AK_OP_reverse:
-        return ak_lower_reverse;
+        return ak_legalize_reverse;
     case AK_OP_tile:
-        return ak_lower_tile;
+        return ak_legalize_tile;
     case AK_OP_select:
-        return ak_lower_elementwise;
+        return ak_legalize_elementwise;
     case AK_OP_softmax:
-        return ak_lower_softmax;
+        return ak_legalize_softmax;
     case AK_OP_linear:
     case AK_OP_matmul:
-        return ak_lower_product;
+        return ak_legalize_product;
     case AK_OP_batch_to_space:
     case AK_OP_depth_to_space:
     case AK_OP_local_response_norm:
@@ -141,19 +141,19 @@ static ak_lower_op *lowering_of(const ak_node *node) {
     case AK_OP_pixel_unshuffle:
     case AK_OP_space_to_batch:
     case AK_OP_space_to_depth:
-        return ak_lower_image_op;
+        return ak_legalize_image_op;
     default:
         break;
     }
-    static ak_lower_op *const by_category[AK_CATEGORY_COUNT] = {
-        [AK_CATEGORY_UNARY] = ak_lower_elementwise,
-        [AK_CATEGORY_BINARY] = ak_lower_elementwise,
-        [AK_CATEGORY_ACTIVATION] = ak_lower_elementwise,
-        [AK_CATEGORY_CONVOLUTION] = ak_lower_window,
-        [AK_CATEGORY_POOLING] = ak_lower_window,
-        [AK_CATEGORY_REDUCTION] = ak_lower_reduction,
-        [AK_CATEGORY_RESIZE] = ak_lower_image_op,
-        [AK_CATEGORY_QUANTIZATION] = ak_lower_quantization,
+    static ak_legalize_op *const by_category[AK_CATEGORY_COUNT] = {
+        [AK_CATEGORY_UNARY] = ak_legalize_elementwise,
+        [AK_CATEGORY_BINARY] = ak_legalize_elementwise,
+        [AK_CATEGORY_ACTIVATION] = ak_legalize_elementwise,
+        [AK_CATEGORY_CONVOLUTION] = ak_legalize_window,
+        [AK_CATEGORY_POOLING] = ak_legalize_window,
+        [AK_CATEGORY_REDUCTION] = ak_legalize_reduction,
+        [AK_CATEGORY_RESIZE] = ak_legalize_image_op,
+        [AK_CATEGORY_QUANTIZATION] = ak_legalize_quantization,
     };
     return by_category[node->op->category];
 }
@@ -195,7 +195,8 @@ static void name_result(ak_lowering *lowering, const ak_value *source, const ak_
 }
 
 /* Moving an fp32 value from one CPU op to another must not take it through fp16. */
-static bool is_also_copied(const ak_lowering *lowering, const ak_node *node, ak_lower_op *lower) {
+static bool is_also_copied(const ak_lowering *lowering, const ak_node *node,
+                           ak_legalize_op *lower) {
     const ak_value *x = node->inputs[0].value;
     return (lower == lower_reshape || lower == lower_transpose) && node->op->id != AK_OP_cast &&
            x->array.type.dtype == ANEKIT_FP32 && lowering->rewriter->mapped[x->id] != NULL &&
@@ -208,7 +209,7 @@ static anekit_status lower_node(ak_rewriter *rewriter, const ak_node *node) {
     lowering->builder = rewriter->builder;
     lowering->mover.builder = rewriter->builder;
 
-    ak_lower_op *lower = can_lower(lowering, node) ? lowering_of(node) : NULL;
+    ak_legalize_op *lower = can_lower(lowering, node) ? lowering_of(node) : NULL;
     ak_layout layout = lower != NULL ? lower(lowering, node) : (ak_layout){0};
     if (layout.base == NULL || is_also_copied(lowering, node, lower)) {
         ak_node_visit_uses(node, restore, lowering);
@@ -236,7 +237,7 @@ static anekit_status lower_graph(ak_lowering *lowering, ak_graph **graph) {
     return ak_pass_commit(graph, lowered);
 }
 
-anekit_status ak_lower_to_rank_4(ak_graph **graph, const ak_chip *chip) {
+anekit_status ak_legalize_to_rank_4(ak_graph **graph, const ak_chip *chip) {
     size_t count = (*graph)->value_count;
     ak_lowering lowering = {.chip = chip, .mover = {.chip = chip}};
     lowering.layouts = ak_alloc(count, sizeof(ak_layout));

@@ -26,19 +26,19 @@ ak_value *ak_lowered_as(ak_lowering *lowering, const ak_value *value, const anek
 ak_args ak_lowered_settings(ak_lowering *lowering, const ak_node *node);
 
 /* Gives the layout of the node's result, or one with a null base if the op must stay as it is. */
-typedef ak_layout ak_lower_op(ak_lowering *lowering, const ak_node *node);
+typedef ak_layout ak_legalize_op(ak_lowering *lowering, const ak_node *node);
 
-ak_lower_op ak_lower_elementwise;
-ak_lower_op ak_lower_softmax;
-ak_lower_op ak_lower_quantization;
-ak_lower_op ak_lower_reduction;
-ak_lower_op ak_lower_concat;
-ak_lower_op ak_lower_slice;
-ak_lower_op ak_lower_reverse;
-ak_lower_op ak_lower_tile;
+ak_legalize_op ak_legalize_elementwise;
+ak_legalize_op ak_legalize_softmax;
+ak_legalize_op ak_legalize_quantization;
+ak_legalize_op ak_legalize_reduction;
+ak_legalize_op ak_legalize_concat;
+ak_legalize_op ak_legalize_slice;
+ak_legalize_op ak_legalize_reverse;
+ak_legalize_op ak_legalize_tile;
 
-ak_lower_op ak_lower_product;
-ak_lower_op ak_lower_window;
-ak_lower_op ak_lower_image_op;
+ak_legalize_op ak_legalize_product;
+ak_legalize_op ak_legalize_window;
+ak_legalize_op ak_legalize_image_op;
 
 #endif

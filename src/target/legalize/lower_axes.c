@@ -115,7 +115,7 @@ static bool broadcast_frame(ak_lowering *lowering, const ak_node *node, ak_frame
     return choose_frame(lowering, node, roles, rank, out_frame);
 }
 
-ak_layout ak_lower_elementwise(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_elementwise(ak_lowering *lowering, const ak_node *node) {
     const ak_layout *only = only_tensor(lowering, node);
     ak_frame frame = {0};
     if (only == NULL && !broadcast_frame(lowering, node, &frame)) {
@@ -167,7 +167,7 @@ static bool frame_along_axis(ak_lowering *lowering, const ak_node *node, ak_fram
     return true;
 }
 
-ak_layout ak_lower_softmax(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_softmax(ak_lowering *lowering, const ak_node *node) {
     ak_frame frame;
     int slot = 0;
     if (!frame_along_axis(lowering, node, &frame, &slot)) {
@@ -177,9 +177,9 @@ ak_layout ak_lower_softmax(ak_lowering *lowering, const ak_node *node) {
     return leave(&frame, node, ak_emit_softmax(lowering->builder, x, slot));
 }
 
-ak_layout ak_lower_quantization(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_quantization(ak_lowering *lowering, const ak_node *node) {
     if (ak_node_input(node, "axis") == NULL) {
-        return ak_lower_elementwise(lowering, node);
+        return ak_legalize_elementwise(lowering, node);
     }
     ak_frame frame;
     int slot = 0;
@@ -192,7 +192,7 @@ ak_layout ak_lower_quantization(ak_lowering *lowering, const ak_node *node) {
     return leave(&frame, node, ak_emit_args(lowering->builder, node->op->id, &args));
 }
 
-ak_layout ak_lower_concat(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_concat(ak_lowering *lowering, const ak_node *node) {
     ak_frame frame;
     int slot = 0;
     if (ak_call_bool(&(ak_call){node}, "interleave") ||
@@ -213,7 +213,7 @@ ak_layout ak_lower_concat(ak_lowering *lowering, const ak_node *node) {
     return leave(&frame, node, joined);
 }
 
-ak_layout ak_lower_reduction(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_reduction(ak_lowering *lowering, const ak_node *node) {
     const ak_value *x = node->inputs[0].value;
     anekit_type kept = x->array.type;
     unsigned axes = 0;
@@ -243,7 +243,7 @@ ak_layout ak_lower_reduction(ak_lowering *lowering, const ak_node *node) {
     return ak_frame_leave(&frame, result, &kept);
 }
 
-ak_layout ak_lower_slice(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_slice(ak_lowering *lowering, const ak_node *node) {
     const ak_value *x = node->inputs[0].value;
     ak_slice slice;
     if (!ak_builder_note(lowering->builder, ak_slice_resolve(&(ak_call){node}, &slice)) ||
@@ -276,7 +276,7 @@ ak_layout ak_lower_slice(ak_lowering *lowering, const ak_node *node) {
     return ak_frame_leave(&frame, result, &box);
 }
 
-ak_layout ak_lower_reverse(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_reverse(ak_lowering *lowering, const ak_node *node) {
     const ak_value *x = node->inputs[0].value;
     unsigned axes = 0;
     ak_frame frame;
@@ -289,7 +289,7 @@ ak_layout ak_lower_reverse(ak_lowering *lowering, const ak_node *node) {
     return leave(&frame, node, ak_emit_reverse(lowering->builder, placed, slots_of(&frame, axes)));
 }
 
-ak_layout ak_lower_tile(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_tile(ak_lowering *lowering, const ak_node *node) {
     const anekit_type *before = &node->inputs[0].value->array.type;
     const anekit_type *after = &node->results[0]->array.type;
     unsigned repeated = 0;

@@ -179,7 +179,7 @@ static ak_layout lower_matmul(ak_lowering *lowering, const ak_node *node) {
     return flipped(lowering, &layout, ak_type_of(swapped));
 }
 
-ak_layout ak_lower_product(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_product(ak_lowering *lowering, const ak_node *node) {
     const ak_call call = {node};
     const ak_value *x = ak_node_input(node, "x");
     const ak_value *y = node->inputs[1].value;
@@ -210,7 +210,7 @@ static ak_value *given_padding(ak_lowering *lowering, const ak_node *node) {
     return anekit_builder_ints(lowering->builder, pad, 4);
 }
 
-ak_layout ak_lower_window(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_window(ak_lowering *lowering, const ak_node *node) {
     anekit_builder *builder = lowering->builder;
     ak_window window;
     if (!ak_builder_note(builder, ak_window_resolve(&(ak_call){node}, &window)) ||
@@ -247,7 +247,7 @@ static bool works_on_last_axes(const ak_node *node) {
            op == AK_OP_upsample_bilinear || op == AK_OP_upsample_nearest_neighbor;
 }
 
-ak_layout ak_lower_image_op(ak_lowering *lowering, const ak_node *node) {
+ak_layout ak_legalize_image_op(ak_lowering *lowering, const ak_node *node) {
     const ak_value *x = ak_node_input(node, "x");
     if (!works_on_last_axes(node) &&
         (x->array.type.rank != 4 || node->results[0]->array.type.rank != 4)) {

@@ -134,7 +134,7 @@ bool ak_op_is_wanted(const ak_node *node, const ak_chip *chip) {
     if (node->op->id == AK_OP_cast && ak_dtype_is_integer(node->results[0]->array.type.dtype)) {
         return false; /* the engine rounds where MIL truncates */
     }
-    return ak_node_breaks(node, chip, AK_RULE_O1) == AK_CLEAR &&
+    return node->op->id != AK_OP_pad && ak_node_breaks(node, chip, AK_RULE_O1) == AK_CLEAR &&
            ak_node_breaks(node, chip, AK_RULE_O2) == AK_CLEAR &&
            ak_node_breaks(node, chip, AK_RULE_O3) < AK_DOUBT &&
            ak_node_breaks(node, chip, AK_RULE_O16) == AK_CLEAR;

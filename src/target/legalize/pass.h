@@ -72,7 +72,7 @@ ak_pass_rule ak_settle_constant;
 anekit_status ak_bound_masks(ak_graph **graph, const ak_chip *chip);
 ak_pass_rule ak_simplify_product;
 ak_pass_rule ak_fit_kernel;
-anekit_status ak_lower_to_rank_4(ak_graph **graph, const ak_chip *chip);
+anekit_status ak_legalize_to_rank_4(ak_graph **graph, const ak_chip *chip);
 ak_pass_rule ak_split_long_axis;
 ak_pass_rule ak_avoid_hazard;
 ak_pass_rule ak_prepare_weights;

@@ -115,6 +115,10 @@ static ak_value *expand_pad(ak_pass *pass, const ak_node *node) {
     const char *mode = ak_call_string(&call, "mode");
     ak_value *x = ak_pass_input(pass, node, "x");
     for (int axis = 0; axis < node->results[0]->array.type.rank; axis++) {
+        int64_t widest = ak_max(padding.before[axis], padding.after[axis]);
+        if (strcmp(mode, "reflect") == 0 && widest >= ak_type_of(x)->dims[axis]) {
+            return NULL; /* it reflects more than once */
+        }
         if (strcmp(mode, "constant") == 0) {
             x = ak_emit_pad(pass->builder, x, axis, padding.before[axis], padding.after[axis],
                             number);
