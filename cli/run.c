@@ -206,7 +206,8 @@ static void print_text(const run_job *job) {
     json_t *count = NULL;
     cli_print("placement:");
     json_object_foreach(counts, engine, count) {
-        cli_print(" %" JSON_INTEGER_FORMAT " ops on %s,", json_integer_value(count), engine);
+        json_int_t ops = json_integer_value(count);
+        cli_print(" %" JSON_INTEGER_FORMAT " op%s on %s,", ops, ops == 1 ? "" : "s", engine);
     }
     json_decref(counts);
     size_t segments = anekit_program_segment_count(job->program);

@@ -51,8 +51,9 @@ ANEKIT_API anekit_port anekit_program_input(const anekit_program *program, size_
 ANEKIT_API size_t anekit_program_output_count(const anekit_program *program);
 ANEKIT_API anekit_port anekit_program_output(const anekit_program *program, size_t index);
 
-/* Draws an array for an input; release it with anekit_array_free. Floats are uniform in [-1, 1).
- * Integers that the program uses as indices are in range, and lengths and masks are 1. */
+/* Draws an array for an input; release it with anekit_array_free. Floats are uniform in [-1, 1),
+ * or in [0, 1) if their logarithm or root is taken. Integers that the program uses as indices are
+ * in range, and lengths and masks are 1. */
 ANEKIT_API anekit_status anekit_program_random_input(const anekit_program *program, size_t index,
                                                      uint64_t seed, anekit_array *out_array);
 

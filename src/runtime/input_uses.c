@@ -59,6 +59,15 @@ static bool moves_elements(const ak_op *op) {
            op->id == AK_OP_cast || op->id == AK_OP_select;
 }
 
+static bool needs_positive(const ak_node *node, ak_input_use result) {
+    ak_op_id op = node->op->id;
+    if (op == AK_OP_add || op == AK_OP_mul) {
+        return result.is_magnitude &&
+               (ak_node_input(node, "x")->is_constant || ak_node_input(node, "y")->is_constant);
+    }
+    return op == AK_OP_log || op == AK_OP_sqrt || op == AK_OP_rsqrt;
+}
+
 static void visit_operand(const ak_node *node, size_t slot, ak_input_use result,
                           ak_input_use *uses) {
     static const char *const data_params[] = {
@@ -77,8 +86,10 @@ static void visit_operand(const ak_node *node, size_t slot, ak_input_use result,
     } else if (moves_elements(node->op)) {
         limit_indices(use, result.index_limit);
         use->is_size = use->is_size || result.is_size;
+        use->is_magnitude = use->is_magnitude || result.is_magnitude;
     } else if (category == AK_CATEGORY_UNARY || category == AK_CATEGORY_BINARY) {
         use->is_size = use->is_size || result.is_size || result.index_limit > 0;
+        use->is_magnitude = use->is_magnitude || needs_positive(node, result);
     }
 }
 

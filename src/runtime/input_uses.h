@@ -1,4 +1,5 @@
-/* Finds the inputs that a graph uses as indices or sizes, which not every value suits. */
+/* Finds the inputs that a graph uses as indices, sizes or magnitudes, which not every value suits.
+ */
 #ifndef AK_RUNTIME_INPUT_USES_H
 #define AK_RUNTIME_INPUT_USES_H
 
@@ -7,6 +8,7 @@
 typedef struct ak_input_use {
     int64_t index_limit; /* 0, or the size of the shortest axis that the elements index */
     bool is_size;        /* it sets a size or a position, or an index is computed from it */
+    bool is_magnitude;   /* its logarithm or square root is taken */
 } ak_input_use;
 
 /* `uses` has a zeroed entry for each value id. */

@@ -11,7 +11,7 @@ static double draw(const ak_program_tensor *input, ak_random *random) {
         return (double)ak_random_below(random, input->use.index_limit);
     }
     if (ak_dtype_is_float(dtype)) {
-        return ak_random_uniform(random, -1, 1);
+        return ak_random_uniform(random, input->use.is_magnitude ? 0 : -1, 1);
     }
     /* Narrow integers are pixels or quantized data. Wide ones are most often masks and lengths. */
     if (anekit_dtype_bits(dtype) <= 8) {

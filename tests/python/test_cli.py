@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bench.arrays import load_arrays
-from support.small_models import FUNCTIONS, LAYER, WEIGHT, layer_inputs, write_model
+from support.small_models import FUNCTIONS, LAYER, SLICE, WEIGHT, layer_inputs, write_model
 
 
 @pytest.fixture
@@ -118,6 +118,34 @@ def test_convert_writes_a_model_that_computes_the_same(anekit, run_model, layer,
     assert_layer_result(run_model(tmp_path / "copy", layer_inputs()))
     anekit("convert", layer, "-o", layer)
     assert_layer_result(run_model(layer, layer_inputs()))
+
+
+def test_sim_takes_the_legal_ops_and_leaves_the_rest(anekit, run_model, layer):
+    assert_layer_result(run_model(layer, layer_inputs(), "--chip", "m1", engine="sim"))
+    report = anekit.json("run", layer, "--random-inputs", "--engine", "sim")
+    assert (report["engine"], report["segments"]) == ("sim", 2)
+    assert report["placement"].keys() == {"sim", "cpu"}
+
+
+def test_the_chip_and_as_written_reach_the_simulator(run_model, tmp_path):
+    """On an M1, a slice from inside the last axis cannot carry a value this large."""
+    model = write_model(tmp_path, SLICE)
+    x = {"x": np.full((1, 1, 1, 64), 5000, np.float16)}
+    for chip, flags, survives in [
+        ("m4", ["--as-written"], True),
+        ("m1", ["--as-written"], False),
+        ("m1", [], True),
+    ]:
+        y = run_model(model, x, "--chip", chip, *flags, engine="sim")["y"]
+        assert (y == 5000).all() == survives, (chip, flags)
+
+
+def test_convert_legalizes(anekit, run_model, layer, tmp_path):
+    anekit("convert", layer, "--legalize", "--segments", "--chip", "m2", "-o", tmp_path / "legal")
+    assert_layer_result(run_model(tmp_path / "legal", layer_inputs()))
+    whole, segment = anekit.json("info", tmp_path / "legal")["functions"]
+    assert "conv" in whole["histogram"]
+    assert "gather" not in segment["histogram"]
 
 
 def test_convert_keeps_one_function_or_one_shape(anekit, functions, tmp_path):

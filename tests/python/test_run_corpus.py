@@ -6,8 +6,8 @@ import pytest
 from bench.arrays import load_arrays
 from support.corpus import corpus_rows
 
-# Some of its scales are NaN as published.
-HAS_NAN_CONSTANTS = {"minilm-w8a8"}
+# As published, both multiply a mask of zeros by -inf, and the second has NaN scales.
+COMPUTES_NAN = {"minilm", "minilm-w8a8"}
 
 
 @pytest.mark.long
@@ -21,5 +21,5 @@ def test_runs_on_random_data(anekit, corpus, row, tmp_path):
         port["name"]: port["shape"] for port in report["outputs"]
     }
     for name, array in outputs.items():
-        if array.dtype.kind == "f" and row["name"] not in HAS_NAN_CONSTANTS:
+        if array.dtype.kind == "f" and row["name"] not in COMPUTES_NAN:
             assert not np.isnan(array).any(), name

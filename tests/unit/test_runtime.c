@@ -208,7 +208,10 @@ static void random_inputs_suit_their_uses(void **state) {
     trial subject = trial_of_text(
         "func main<ios18>(tensor<fp32, [9, 5]> table, tensor<int32, [200]> ids,"
         "                 tensor<fp32, [200]> float_ids, tensor<int32, [1]> length,"
-        "                 tensor<int32, [200]> shifted, tensor<int32, [200]> mask) {"
+        "                 tensor<int32, [200]> shifted, tensor<int32, [200]> mask,"
+        "                 tensor<fp32, [200]> power) {"
+        "  tensor<fp32, [200]> guarded = add(x = power, y = fp32(1e-7));"
+        "  tensor<fp32, [200]> e = log(x = guarded);"
         "  tensor<bool, [200]> valid = greater_equal(x = ids, y = int32(0));"
         "  tensor<int32, [200]> wrapped = add(x = ids, y = int32(5));"
         "  tensor<int32, [200]> safe = select(cond = valid, a = ids, b = wrapped);"
@@ -218,7 +221,7 @@ static void random_inputs_suit_their_uses(void **state) {
         "  tensor<fp32, [?]> c = fill(shape = length, value = fp32(1));"
         "  tensor<int32, [200]> last = sub(x = shifted, y = int32(1));"
         "  tensor<fp32, [200, 5]> d = gather(x = table, indices = last);"
-        "} -> (a, b, c, d);",
+        "} -> (a, b, c, d, e);",
         "cpu");
     trial_randomize(&subject, 7);
     expect_range(subject.inputs[0], -1, 1);
@@ -227,6 +230,7 @@ static void random_inputs_suit_their_uses(void **state) {
     for (int i = 3; i < 6; i++) {
         expect_range(subject.inputs[i], 1, 1);
     }
+    expect_range(subject.inputs[6], 0, 1);
     trial_run(&subject);
     trial_close(&subject);
 }

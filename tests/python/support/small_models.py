@@ -41,6 +41,17 @@ program(1.3)
 }}
 """
 
+SLICE = """\
+program(1.3)
+{
+    func main<ios18>(tensor<fp16, [1, 1, 1, 64]> x) {
+        tensor<fp16, [1, 1, 1, 32]> part = slice_by_size(x = x,
+            begin = tensor<int32, [4]>([0, 0, 0, 3]), size = tensor<int32, [4]>([1, 1, 1, 32]));
+        tensor<fp16, [1, 1, 1, 32]> y = relu(x = part);
+    } -> (y);
+}
+"""
+
 
 def weight_file() -> bytes:
     header = struct.pack("<II56x", 1, 2)
