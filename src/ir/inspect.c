@@ -42,7 +42,7 @@ anekit_status anekit_function_find_input(const anekit_function *function, const 
 
 anekit_flexibility anekit_function_flexibility(const anekit_function *function,
                                                size_t input_index) {
-    const char *name = anekit_function_input(function, input_index).name;
+    const char *name = function == NULL ? NULL : anekit_function_input(function, input_index).name;
     for (size_t i = 0; name != NULL && i < function->flexible_count; i++) {
         const ak_flexible_input *flexible = &function->flexible[i];
         if (strcmp(flexible->name, name) == 0) {
