@@ -6,6 +6,7 @@
 
 #include "base/checked.h"
 #include "ir/call.h"
+#include "ir/emit.h"
 #include "target/rules.h"
 
 #define AK_CHIP(name) AK_CHIP_BIT(AK_CHIP_##name)
@@ -44,12 +45,6 @@ ak_chip_set ak_chips_where(bool (*test)(const ak_chip *chip));
 
 /* Zeroed scratch memory for a graph check, or null after noting the failure. */
 void *ak_check_alloc(ak_check *check, size_t count, size_t size);
-
-/* The node that made `value`, if it is that op. Accepts null. */
-static inline const ak_node *ak_made_by(const ak_value *value, ak_op_id op) {
-    bool matches = value != NULL && value->producer != NULL && value->producer->op->id == op;
-    return matches ? value->producer : NULL;
-}
 
 static inline const anekit_type *ak_operand_type(const ak_node *node, const char *param) {
     return &ak_node_input(node, param)->array.type;
