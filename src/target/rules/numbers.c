@@ -243,9 +243,14 @@ AK_NODE_CHECK(no_nan) {
     }
 }
 
+static bool has_short_softplus(const ak_chip *chip) {
+    return chip->has_short_softplus;
+}
+
 AK_NODE_CHECK(softplus) {
     if (node->op->id == AK_OP_softplus || node->op->id == AK_OP_softplus_parametric) {
-        ak_report(check, AK_ERROR, "it gives 0 for large inputs");
+        ak_report_on(check, ak_chips_where(has_short_softplus), AK_ERROR,
+                     "it gives 0 for large inputs");
     }
 }
 

@@ -223,13 +223,20 @@ AK_NODE_CHECK(pad) {
     if (node->op->id != AK_OP_pad || ak_pad_resolve(&call, &padding) != ANEKIT_OK) {
         return;
     }
-    for (int axis = 0; axis < ak_operand_type(node, "x")->rank - 2; axis++) {
-        if (padding.before[axis] != 0 || padding.after[axis] != 0) {
+    const anekit_type *x = ak_operand_type(node, "x");
+    const char *mode = ak_call_string(&call, "mode");
+    for (int axis = 0; axis < x->rank; axis++) {
+        int64_t most = ak_max(padding.before[axis], padding.after[axis]);
+        if (most > 0 && axis < x->rank - 2) {
             ak_report(check, AK_DOUBT, "it pads axis %d, which is neither height nor width", axis);
             return;
         }
+        if (most > 0 && x->dims[axis] > 0 && most >= x->dims[axis] &&
+            strcmp(mode, "reflect") == 0) {
+            ak_report(check, AK_DOUBT, "it reflects more elements than axis %d has", axis);
+            return;
+        }
     }
-    const char *mode = ak_call_string(&call, "mode");
     if (strcmp(mode, "constant") == 0) {
         ak_report(check, AK_WARNING, "constant padding may round the data that passes through");
     } else {

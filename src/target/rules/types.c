@@ -7,8 +7,6 @@
 #include "target/rules/checker.h"
 
 #define FATAL_INPUT_CHANNELS 32000
-#define M1_BAD_DILATION_LOW 17
-#define M1_BAD_DILATION_HIGH 48
 
 /* Whether coremltools writes this argument when its caller leaves it out. */
 static bool is_filled_in(const ak_node *node, const ak_param *param) {
@@ -248,9 +246,10 @@ AK_NODE_CHECK(m1_convolutions) {
         ak_report_excess(check, AK_WARNING, "the number of depthwise channels", window.groups,
                          max_depthwise_channels);
     }
+    const int *refused = ak_chip_get(AK_CHIP_M1)->refused_dilations;
     for (int axis = 0; axis < 2; axis++) {
         int64_t dilation = window.dilation[axis];
-        if (dilation >= M1_BAD_DILATION_LOW && dilation <= M1_BAD_DILATION_HIGH) {
+        if (dilation >= refused[0] && dilation <= refused[1]) {
             ak_report(check, AK_WARNING, "the dilation is %" PRId64, dilation);
             return;
         }
