@@ -8,22 +8,14 @@
 
 #include "print.h"
 
-#define ESCAPE_LENGTH 3
-
 char *cli_npy_path(const char *directory, const char *name) {
-    char *escaped = cli_alloc(strlen(name) + 1, ESCAPE_LENGTH);
-    char *end = escaped;
-    for (const unsigned char *at = (const unsigned char *)name; *at != '\0'; at++) {
-        if (*at < ' ' || strchr("/\\%\x7f", *at) != NULL) {
-            end += snprintf(end, ESCAPE_LENGTH + 1, "%%%02X", *at);
-        } else {
-            *end++ = (char)*at;
-        }
-    }
+    size_t size = anekit_npy_file_name(name, NULL, 0);
+    char *file = cli_alloc(size, 1);
+    anekit_npy_file_name(name, file, size);
     size_t length = strlen(directory);
     bool has_slash = length > 0 && directory[length - 1] == '/';
-    char *path = cli_format("%s%s%s.npy", directory, has_slash ? "" : "/", escaped);
-    free(escaped);
+    char *path = cli_format("%s%s%s", directory, has_slash ? "" : "/", file);
+    free(file);
     return path;
 }
 

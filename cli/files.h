@@ -4,8 +4,7 @@
 
 #include "command.h"
 
-/* `directory`/`name`.npy, to be freed. So that a name cannot lead out of the folder, '/', '\', '%'
- * and control characters are written %XX. */
+/* anekit_npy_file_name in `directory`, to be freed. */
 char *cli_npy_path(const char *directory, const char *name);
 
 bool cli_path_exists(const char *path);

@@ -3,12 +3,15 @@
 #define ANEKIT_H
 
 #include "anekit/builder.h"
+#include "anekit/calibration.h"
 #include "anekit/check.h"
+#include "anekit/compare.h"
 #include "anekit/inspect.h"
 #include "anekit/legalize.h"
 #include "anekit/model.h"
 #include "anekit/npy.h"
 #include "anekit/runtime.h"
+#include "anekit/scaling.h"
 #include "anekit/status.h"
 #include "anekit/type.h"
 

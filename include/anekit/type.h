@@ -56,6 +56,12 @@ typedef struct anekit_array {
     void *data;
 } anekit_array;
 
+/* The data for the input of that name. */
+typedef struct anekit_named_array {
+    const char *name;
+    anekit_array array;
+} anekit_named_array;
+
 /* The name that MIL uses, such as "fp16". */
 ANEKIT_API const char *anekit_dtype_name(anekit_dtype dtype);
 ANEKIT_API bool anekit_dtype_from_name(const char *name, anekit_dtype *out_dtype);
