@@ -157,7 +157,8 @@ static ak_value *fit_conv(ak_pass *pass, convolution conv) {
     if (ak_min(upright, turned) > MAX_KERNEL_PIECES) {
         return emit_piece(pass->builder, &conv);
     }
-    if (upright <= turned) {
+    /* Turning a single row would leave a width of 1, and the engine pads every row. */
+    if (upright <= turned || (window->out[HEIGHT] == 1 && upright <= MAX_KERNEL_PIECES)) {
         return split_taps(pass, conv, HEIGHT);
     }
     turn(pass->builder, &conv);

@@ -64,6 +64,9 @@ static anekit_status run_passes(ak_graph **graph, const ak_chip *chip) {
 anekit_status ak_legalize(const ak_graph *source, const ak_chip *chip, ak_graph **out_graph) {
     *out_graph = ak_graph_retain(source);
     anekit_status status = run_passes(out_graph, chip);
+    if (status == ANEKIT_OK) {
+        status = ak_renew_names(out_graph, source);
+    }
     if (status != ANEKIT_OK) {
         ak_graph_release(*out_graph);
         *out_graph = NULL;

@@ -17,8 +17,9 @@ const ak_layout *ak_lowered(ak_lowering *lowering, const ak_value *value) {
     ak_layout *layout = &lowering->layouts[value->id];
     if (layout->base == NULL) {
         ak_value *plain = ak_rewrite_value(lowering->rewriter, value);
-        *layout = ak_layout_of(
-            ak_value_is_real(value) ? ak_emit_cast(lowering->builder, plain, ANEKIT_FP16) : plain);
+        bool is_code = ak_dtype_is_integer(value->array.type.dtype);
+        *layout =
+            ak_layout_of(is_code ? plain : ak_emit_cast(lowering->builder, plain, ANEKIT_FP16));
         layout->is_fixed = ak_value_is_fixed(value);
     }
     return layout;
@@ -105,7 +106,8 @@ static ak_legalize_op *lowering_of_cast(const ak_node *node) {
     if (!ak_value_is_real(node->results[0])) {
         return NULL;
     }
-    return ak_value_is_real(ak_node_input(node, "x")) ? lower_reshape : ak_legalize_elementwise;
+    bool is_code = ak_dtype_is_integer(ak_node_input(node, "x")->array.type.dtype);
+    return is_code ? ak_legalize_elementwise : lower_reshape;
 }
 
 static ak_legalize_op *lowering_of(const ak_node *node) {
@@ -167,10 +169,16 @@ static bool has_engine_dtype(const ak_node *node, const ak_value *value) {
     return dtype == ANEKIT_BOOL || ak_value_is_real(value);
 }
 
+/* The engine lacks these, but on zeros and ones they are other ops. */
+static bool is_logic(const ak_node *node) {
+    return node->op->category == AK_CATEGORY_BINARY &&
+           node->inputs[0].value->array.type.dtype == ANEKIT_BOOL;
+}
+
 static bool can_lower(const ak_lowering *lowering, const ak_node *node) {
     if (!ak_node_is_static(node) || node->results[0]->block != &lowering->rewriter->source->body ||
-        lowering->keeps_fp32[node->results[0]->id] || !has_engine_dtype(node, node->results[0]) ||
-        !ak_op_is_wanted(node, lowering->chip)) {
+        lowering->stays_on_cpu[node->results[0]->id] || !has_engine_dtype(node, node->results[0]) ||
+        !(is_logic(node) || ak_op_is_wanted(node, lowering->chip))) {
         return false;
     }
     for (size_t slot = 0; slot < node->input_count; slot++) {
@@ -189,7 +197,7 @@ static void name_result(ak_lowering *lowering, const ak_value *source, const ak_
     }
     const char *name = source->name;
     if (layout->count > 1) {
-        name = ak_arena_format(&lowering->mover.arena, "%s_moved", name);
+        name = ak_arena_format(&lowering->mover.arena, "%s" AK_MOVED_SUFFIX, name);
     }
     ak_builder_name(lowering->builder, layout->base, name);
 }
@@ -231,7 +239,7 @@ static anekit_status lower_graph(ak_lowering *lowering, ak_graph **graph) {
     for (size_t i = 0; i < body->output_count; i++) {
         lowering->is_output[body->outputs[i]->id] = true;
     }
-    AK_TRY(ak_find_fp32_ops(*graph, lowering->keeps_fp32));
+    AK_TRY(ak_find_precise_ops(*graph, lowering->stays_on_cpu));
     ak_graph *lowered = NULL;
     AK_TRY(ak_rewrite(*graph, &(ak_rewrite_options){lower_node, lowering}, &lowered));
     return ak_pass_commit(graph, lowered);
@@ -241,15 +249,15 @@ anekit_status ak_legalize_to_rank_4(ak_graph **graph, const ak_chip *chip) {
     size_t count = (*graph)->value_count;
     ak_lowering lowering = {.chip = chip, .mover = {.chip = chip}};
     lowering.layouts = ak_alloc(count, sizeof(ak_layout));
-    lowering.keeps_fp32 = ak_alloc(count, sizeof(bool));
+    lowering.stays_on_cpu = ak_alloc(count, sizeof(bool));
     lowering.is_output = ak_alloc(count, sizeof(bool));
     anekit_status status = ANEKIT_OUT_OF_MEMORY;
-    if (lowering.layouts != NULL && lowering.keeps_fp32 != NULL && lowering.is_output != NULL) {
+    if (lowering.layouts != NULL && lowering.stays_on_cpu != NULL && lowering.is_output != NULL) {
         status = lower_graph(&lowering, graph);
     }
     ak_mover_free(&lowering.mover);
     ak_free(lowering.layouts);
-    ak_free(lowering.keeps_fp32);
+    ak_free(lowering.stays_on_cpu);
     ak_free(lowering.is_output);
     return status;
 }

@@ -6,14 +6,15 @@
 #include "target/legalize/layout.h"
 
 /* A source value may stand in the new graph in two ways: as it was (the rewriter's mapping), for
- * the ops that stay on the CPU, and as a layout in fp16. Each is made from the other on demand. */
+ * the ops that stay on the CPU, and as a layout in fp16, where booleans are 0 and 1. Each is made
+ * from the other on demand. */
 typedef struct ak_lowering {
     ak_rewriter *rewriter;
     anekit_builder *builder;
     const ak_chip *chip;
     ak_mover mover;
     ak_layout *layouts; /* by source value id, like the two below */
-    bool *keeps_fp32;
+    bool *stays_on_cpu;
     bool *is_output;
 } ak_lowering;
 

@@ -115,6 +115,34 @@ static bool broadcast_frame(ak_lowering *lowering, const ak_node *node, ak_frame
     return choose_frame(lowering, node, roles, rank, out_frame);
 }
 
+static ak_value *as_condition(anekit_builder *builder, ak_value *zeros_and_ones) {
+    const ak_node *cast = ak_made_by(zeros_and_ones, AK_OP_cast);
+    if (cast != NULL && ak_type_of(ak_node_input(cast, "x"))->dtype == ANEKIT_BOOL) {
+        return ak_node_input(cast, "x");
+    }
+    return ak_emit_with_number(builder, AK_OP_greater, zeros_and_ones, 0);
+}
+
+static ak_value *emit_elementwise(anekit_builder *builder, ak_op_id op, ak_args *args) {
+    switch (op) {
+    case AK_OP_logical_and:
+        return ak_emit_args(builder, AK_OP_minimum, args);
+    case AK_OP_logical_or:
+        return ak_emit_args(builder, AK_OP_maximum, args);
+    case AK_OP_logical_xor:
+        return ak_emit_args(builder, AK_OP_not_equal, args);
+    case AK_OP_logical_not:
+        return ak_emit_with_number(builder, AK_OP_equal, ak_args_get(args, "x"), 0);
+    case AK_OP_cast:
+        return ak_emit_cast(builder, ak_args_get(args, "x"), ANEKIT_FP16);
+    case AK_OP_select:
+        ak_args_set(args, "cond", as_condition(builder, ak_args_get(args, "cond")));
+        return ak_emit_args(builder, op, args);
+    default:
+        return ak_emit_args(builder, op, args);
+    }
+}
+
 ak_layout ak_legalize_elementwise(ak_lowering *lowering, const ak_node *node) {
     const ak_layout *only = only_tensor(lowering, node);
     ak_frame frame = {0};
@@ -139,10 +167,10 @@ ak_layout ak_legalize_elementwise(ak_lowering *lowering, const ak_node *node) {
         }
         ak_args_set(&args, node->op->params[input->param].name, operand);
     }
-    if (node->op->id == AK_OP_cast) {
-        ak_args_set(&args, "dtype", anekit_builder_string(lowering->builder, "fp16"));
-    }
-    ak_value *result = ak_emit_args(lowering->builder, node->op->id, &args);
+    ak_value *result = emit_elementwise(lowering->builder, node->op->id, &args);
+    result = node->results[0]->array.type.dtype == ANEKIT_BOOL
+                 ? ak_emit_cast(lowering->builder, result, ANEKIT_FP16)
+                 : result;
     if (only == NULL) {
         return leave(&frame, node, result);
     }

@@ -131,7 +131,7 @@ bool ak_node_is_lowered(const ak_node *node) {
 }
 
 bool ak_op_is_wanted(const ak_node *node, const ak_chip *chip) {
-    if (node->op->id == AK_OP_cast && ak_dtype_is_integer(node->results[0]->array.type.dtype)) {
+    if (node->op->id == AK_OP_cast && !ak_value_is_real(node->results[0])) {
         return false; /* the engine rounds where MIL truncates */
     }
     return node->op->id != AK_OP_pad && ak_node_breaks(node, chip, AK_RULE_O1) == AK_CLEAR &&

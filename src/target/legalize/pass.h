@@ -11,6 +11,9 @@
 /* Low enough that softmax gives 0, and high enough that the sum of two is finite. */
 #define AK_MASKED (-30000.0)
 
+/* Added to the name of a value whose elements are in another order than the program's. */
+#define AK_MOVED_SUFFIX "_moved"
+
 typedef struct ak_pass {
     ak_rewriter *rewriter;
     anekit_builder *builder;
@@ -76,5 +79,6 @@ anekit_status ak_legalize_to_rank_4(ak_graph **graph, const ak_chip *chip);
 ak_pass_rule ak_split_long_axis;
 ak_pass_rule ak_avoid_hazard;
 ak_pass_rule ak_prepare_weights;
+anekit_status ak_renew_names(ak_graph **graph, const ak_graph *source);
 
 #endif

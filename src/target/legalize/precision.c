@@ -91,7 +91,7 @@ static bool is_wide_integer(const ak_value *value) {
     return ak_dtype_is_integer(dtype) && anekit_dtype_bits(dtype) > 8;
 }
 
-static void look_forward(const ak_node *node, facts *all, bool *keeps_fp32) {
+static void look_forward(const ak_node *node, facts *all, bool *stays_on_cpu) {
     const ak_value *result = node->results[0];
     int reach = 0;
     bool is_index = is_light(node) && is_fp32(result);
@@ -107,7 +107,7 @@ static void look_forward(const ak_node *node, facts *all, bool *keeps_fp32) {
     }
     all[result->id].reach_after = reach > 0 && !narrows_range(node) ? reach - 1 : 0;
     all[result->id].is_index = is_index;
-    keeps_fp32[result->id] = reach > 0 || is_index;
+    stays_on_cpu[result->id] = reach > 0 || is_index;
 }
 
 static bool is_square(const ak_node *node) {
@@ -119,27 +119,27 @@ static void mark_used_as_real(void *all, const ak_value *value) {
     ((facts *)all)[value->id].is_used_as_real = true;
 }
 
-static void look_back(const ak_node *node, facts *all, bool *keeps_fp32) {
+static void look_back(const ak_node *node, facts *all, bool *stays_on_cpu) {
     if (!is_light(node)) {
         ak_node_visit_uses(node, mark_used_as_real, all);
         return;
     }
     const ak_value *result = node->results[0];
     bool makes_index = node->op->id == AK_OP_cast && is_wide_integer(result);
-    if (is_fp32(result) && !all[result->id].is_used_as_real) {
-        keeps_fp32[result->id] = true;
+    if (ak_value_is_real(result) && !all[result->id].is_used_as_real) {
+        stays_on_cpu[result->id] = true;
     } else if (!makes_index) {
         ak_node_visit_uses(node, mark_used_as_real, all);
     }
     int reach = is_fp32(result) ? all[result->id].reach_before : 0;
-    keeps_fp32[result->id] |= reach > 0;
+    stays_on_cpu[result->id] |= reach > 0;
     for (size_t slot = 0; reach > 1 && !is_square(node) && slot < node->input_count; slot++) {
         facts *operand = &all[node->inputs[slot].value->id];
         operand->reach_before = (uint8_t)ak_max(operand->reach_before, reach - 1);
     }
 }
 
-anekit_status ak_find_fp32_ops(const ak_graph *graph, bool *keeps_fp32) {
+anekit_status ak_find_precise_ops(const ak_graph *graph, bool *stays_on_cpu) {
     size_t count = 0;
     const ak_node **nodes = ak_graph_list_nodes(graph, &count);
     facts *all = ak_alloc(graph->value_count, sizeof *all);
@@ -147,14 +147,14 @@ anekit_status ak_find_fp32_ops(const ak_graph *graph, bool *keeps_fp32) {
     if (status == ANEKIT_OK) {
         for (size_t i = 0; i < count; i++) {
             if (nodes[i]->result_count > 0) {
-                look_forward(nodes[i], all, keeps_fp32);
+                look_forward(nodes[i], all, stays_on_cpu);
             }
         }
         for (size_t i = 0; i < graph->body.output_count; i++) {
             mark_used_as_real(all, graph->body.outputs[i]);
         }
         for (size_t i = count; i-- > 0;) {
-            look_back(nodes[i], all, keeps_fp32);
+            look_back(nodes[i], all, stays_on_cpu);
         }
     }
     ak_free(nodes);

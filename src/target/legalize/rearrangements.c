@@ -116,8 +116,10 @@ static ak_value *expand_pad(ak_pass *pass, const ak_node *node) {
     ak_value *x = ak_pass_input(pass, node, "x");
     for (int axis = 0; axis < node->results[0]->array.type.rank; axis++) {
         int64_t widest = ak_max(padding.before[axis], padding.after[axis]);
-        if (strcmp(mode, "reflect") == 0 && widest >= ak_type_of(x)->dims[axis]) {
-            return NULL; /* it reflects more than once */
+        bool reflects_twice = strcmp(mode, "reflect") == 0 && widest >= ak_type_of(x)->dims[axis];
+        bool is_too_long = node->results[0]->array.type.dims[axis] > pass->chip->max_channels;
+        if (reflects_twice || (is_too_long && widest > 0 && strcmp(mode, "constant") != 0)) {
+            return NULL; /* the CPU has to join it, and may as well make the edges */
         }
         if (strcmp(mode, "constant") == 0) {
             x = ak_emit_pad(pass->builder, x, axis, padding.before[axis], padding.after[axis],
