@@ -1,6 +1,7 @@
 /* Brings every `matmul` to one of three forms: rows times the transpose of a constant matrix, which
  * becomes a conv; a `mul`, if nothing is summed; or else a product of matrices. */
 #include "ir/axes.h"
+#include "target/legalize/constants.h"
 #include "target/legalize/pass.h"
 
 /* An operand as a batch of matrices, and whether those are still to be transposed. */
@@ -79,7 +80,26 @@ static ak_value *multiply(ak_pass *pass, const ak_product *product, const factor
     return ak_emit_matmul(builder, x->value, x->is_transposed, y->value, y->is_transposed);
 }
 
+/* A conv of one channel and one tap does not go through the multiply-accumulate path, as `linear`
+ * does. A channel of zeros keeps the layer's arithmetic. */
+static ak_value *widen_linear(ak_pass *pass, const ak_node *node) {
+    anekit_builder *builder = pass->builder;
+    const ak_value *weight = ak_node_input(node, "weight");
+    if (weight->array.type.dims[1] > 1 || !weight->is_constant) {
+        return NULL;
+    }
+    ak_args args = ak_pass_args(pass, node);
+    ak_value *x = ak_args_get(&args, "x");
+    ak_args_set(&args, "x", ak_emit_pad(builder, x, ak_type_of(x)->rank - 1, 0, 1, 0));
+    ak_value *padded = ak_emit_pad(builder, ak_args_get(&args, "weight"), 1, 0, 1, 0);
+    ak_args_set(&args, "weight", ak_constant_of(builder, padded));
+    return ak_emit_args(builder, AK_OP_linear, &args);
+}
+
 ak_value *ak_simplify_product(ak_pass *pass, const ak_node *node) {
+    if (node->op->id == AK_OP_linear) {
+        return widen_linear(pass, node);
+    }
     ak_product product;
     if (node->op->id != AK_OP_matmul || !ak_value_is_real(ak_node_input(node, "y")) ||
         !ak_value_is_real(ak_node_input(node, "x")) ||
