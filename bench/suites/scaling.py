@@ -55,16 +55,16 @@ def load_seconds(text: str, options: Options) -> float:
         path = Path(folder) / "model.mil"
         path.write_text(text)
         for _ in range(options.rounds):
-            start = time.perf_counter()
+            start = time.process_time()
             loaded = Program(path, options.threads)
-            times.append(time.perf_counter() - start)
+            times.append(time.process_time() - start)
             loaded.close()
     return min(times)
 
 
 def run(options: Options) -> None:
     table = Table(
-        f"Load and compile, in ms, for {BLOCKS} blocks of four lines and for {GROWTH} times that.",
+        f"Load and compile, in ms of CPU, for {BLOCKS} blocks of 4 lines and {GROWTH} times that.",
         ["program".ljust(20), "   short", "    long", " ratio", "at most", " " * 6],
     )
     shapes: list[Callable[[int], str]] = [deep, wide]
