@@ -3,6 +3,7 @@
 
 #include "engines/cpu/arrange.h"
 #include "engines/cpu/lower.h"
+#include "ir/axes.h"
 #include "kernels/loops.h"
 
 #define BLOCK_SIZE 512
@@ -111,9 +112,7 @@ ak_view ak_chain_conform(ak_plan *plan, const ak_view *leaf, const ak_view *out,
         return view;
     }
     /* The copy holds each element once, and is broadcast again. */
-    for (int axis = 0; axis < view.type.rank; axis++) {
-        view.type.dims[axis] = view.strides[axis] == 0 ? 1 : view.type.dims[axis];
-    }
+    view = ak_view_distinct(&view);
     ak_order order = ak_order_of(out);
     view = ak_arrange_in_order(plan, &view, &order);
     return ak_view_broadcast(&view, &out->type);
@@ -222,7 +221,15 @@ static ak_order choose_order(const ak_chain *chain, const anekit_type *shape) {
 
 void ak_plan_chain(ak_plan *plan, ak_chain *chain, const ak_value *value) {
     value = ak_chain_grow(plan, chain, value, AK_LINK_RESULT(chain->link_count - 1), NULL);
-    anekit_type type = ak_stored_type(value);
+    const anekit_type *shape = &value->array.type;
+    /* Along an axis that every leaf repeats, the result is computed once and repeated too. */
+    anekit_type type = {ANEKIT_FP32};
+    for (int i = 0; i < chain->leaf_count; i++) {
+        ak_view repeated = ak_view_broadcast(&chain->leaves[i], shape);
+        chain->leaves[i] = ak_view_distinct(&repeated);
+        anekit_type so_far = type;
+        ak_broadcast(&so_far, &chain->leaves[i].type, &type);
+    }
     ak_order order = choose_order(chain, &type);
     chain_job job = {*chain, ak_plan_tensor(plan, &type, &order), {.rank = type.rank}};
     int inner_axis = 0;
@@ -243,13 +250,20 @@ void ak_plan_chain(ak_plan *plan, ak_chain *chain, const ak_value *value) {
     ak_plan_add(plan, &job.out,
                 &(ak_step){run_chain_task, ak_plan_task_count(plan, count, count), .job = &job,
                            .job_size = sizeof job});
-    ak_plan_bind(plan, value, &job.out);
+    ak_view result = ak_view_broadcast(&job.out, shape);
+    ak_plan_bind(plan, value, &result);
 }
 
-/* Widening, and narrowing what is stored as fp16 anyway, change no value. */
-static bool lower_free_cast(ak_plan *plan, const ak_node *node) {
+/* Widening changes no value, and nor does narrowing what is stored as fp16. An input is narrowed
+ * into fp16 storage, which halves the traffic of the change of layout that usually follows. */
+static bool lower_plain_cast(ak_plan *plan, const ak_node *node) {
     ak_view x = ak_plan_input(plan, node, "x");
     anekit_dtype dtype = node->results[0]->array.type.dtype;
+    if (x.type.dtype == ANEKIT_FP32 && x.storage->home == AK_HOME_PORT && dtype == ANEKIT_FP16) {
+        ak_view narrow = ak_plan_storage(plan, &node->results[0]->array.type, AK_HOME_ARENA);
+        ak_plan_copy(plan, &narrow, &x);
+        x = narrow;
+    }
     if (x.type.dtype != ANEKIT_FP16 && (x.type.dtype != ANEKIT_FP32 || dtype != ANEKIT_FP32)) {
         return false;
     }
@@ -258,7 +272,7 @@ static bool lower_free_cast(ak_plan *plan, const ak_node *node) {
 }
 
 bool ak_lower_elementwise(ak_plan *plan, const ak_node *node) {
-    if (node->op->id == AK_OP_cast && lower_free_cast(plan, node)) {
+    if (node->op->id == AK_OP_cast && lower_plain_cast(plan, node)) {
         return true;
     }
     growth grown = {0};

@@ -72,17 +72,55 @@ static anekit_status run_reference(const void *context, const ak_machine *machin
                         job->node);
 }
 
+static bool is_pointwise(const ak_node *node) {
+    return (node->op->category == AK_CATEGORY_UNARY || node->op->category == AK_CATEGORY_BINARY ||
+            node->op->id == AK_OP_select) &&
+           anekit_type_count(&node->results[0]->array.type) > 0;
+}
+
+/* Along an axis that every operand repeats, the result is computed once and repeated too. */
+static void append_distinct(ak_plan *plan, fallback_job *job) {
+    const ak_value *result = job->node->results[0];
+    anekit_type type = ak_stored_type(result);
+    for (int axis = 0; axis < type.rank; axis++) {
+        type.dims[axis] = 1;
+    }
+    for (size_t i = 0; i < job->node->input_count; i++) {
+        const ak_value *value = job->node->inputs[i].value;
+        ak_view view = ak_plan_view(plan, value);
+        view = ak_view_distinct(&view);
+        view = ak_arrange_dense(plan, &view, view.type.dtype);
+        append(&job->operands, value, &view);
+        for (int back = 1; back <= view.type.rank && back <= type.rank; back++) {
+            int64_t *size = &type.dims[type.rank - back];
+            *size = ak_max(*size, view.type.dims[view.type.rank - back]);
+        }
+    }
+    ak_view out = ak_plan_storage(plan, &type, AK_HOME_ARENA);
+    append(&job->results, result, &out);
+    out = ak_view_broadcast(&out, &result->array.type);
+    ak_plan_bind(plan, result, &out);
+}
+
+static void append_whole(ak_plan *plan, fallback_job *job) {
+    for (size_t i = 0; i < job->node->input_count; i++) {
+        append_operand(plan, &job->operands, job->node->inputs[i].value);
+    }
+    for (size_t i = 0; i < job->node->result_count; i++) {
+        append_result(plan, &job->results, job->node->results[i]);
+    }
+}
+
 void ak_lower_reference(ak_plan *plan, const ak_node *node) {
     fallback_job job = {node};
     if (!create_list(plan, node->input_count, &job.operands) ||
         !create_list(plan, node->result_count, &job.results)) {
         return;
     }
-    for (size_t i = 0; i < node->input_count; i++) {
-        append_operand(plan, &job.operands, node->inputs[i].value);
-    }
-    for (size_t i = 0; i < node->result_count; i++) {
-        append_result(plan, &job.results, node->results[i]);
+    if (is_pointwise(node)) {
+        append_distinct(plan, &job);
+    } else {
+        append_whole(plan, &job);
     }
     int64_t bytes = (int64_t)ak_reference_scratch(&(ak_call){node}, job.results.arrays);
     anekit_type scratch_type = ak_tensor_type(ANEKIT_UINT8, 1, &bytes);

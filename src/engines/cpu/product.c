@@ -5,11 +5,10 @@
 #include "engines/cpu/pack.h"
 
 /* A block of `a` this large stays in the second-level cache beside one panel of `b`. */
-#define BLOCK_ELEMENTS (96 << 10)
-#define PATCH_BLOCK_ELEMENTS (48 << 10)
+#define BLOCK_ELEMENTS (48 << 10)
 #define MOST_BLOCK_ROWS 384
 /* Fewer rows than this do not repay reading and widening the weights once more. */
-#define LEAST_SHARED_ROWS 96
+#define LEAST_SHARED_ROWS 60
 /* Multiply-adds that take as long as moving one element. */
 #define PRODUCTS_PER_MOVE 32
 
@@ -153,8 +152,7 @@ static void choose_blocks(const ak_plan *plan, product_job *job, int64_t threads
     int64_t tiles = ak_ceil_div(dims[AK_ROW], kernels->tile_rows);
     int64_t even_depth = ak_ceil_div(depth, ak_ceil_div(depth, kernels->panel_depth));
     job->depth_block = ak_min(ak_round_up(even_depth, 16), depth);
-    int64_t budget = job->patches != NULL ? PATCH_BLOCK_ELEMENTS : BLOCK_ELEMENTS;
-    int64_t most_rows = ak_min(budget / job->depth_block, MOST_BLOCK_ROWS);
+    int64_t most_rows = ak_min(BLOCK_ELEMENTS / job->depth_block, MOST_BLOCK_ROWS);
     job->row_blocks = ak_ceil_div(dims[AK_ROW], most_rows);
     job->column_blocks = 1;
     int64_t batches = dims[AK_OUTER] * dims[AK_GROUP];

@@ -116,6 +116,16 @@ ak_view ak_view_broadcast(const ak_view *view, const anekit_type *shape) {
     return result;
 }
 
+ak_view ak_view_distinct(const ak_view *view) {
+    ak_view result = *view;
+    for (int axis = 0; axis < view->type.rank; axis++) {
+        if (view->strides[axis] == 0) {
+            result.type.dims[axis] = 1;
+        }
+    }
+    return result;
+}
+
 /* From the innermost axis out, each new axis takes its size from a run of old axes that are evenly
  * spaced in memory. */
 bool ak_view_reshape(const ak_view *view, int rank, const int64_t *dims, ak_view *out_view) {

@@ -72,6 +72,9 @@ ak_view ak_view_slice(const ak_view *view, int axis, int64_t begin, int64_t coun
 /* Takes the shape of `shape`, with stride 0 along the repeated axes. */
 ak_view ak_view_broadcast(const ak_view *view, const anekit_type *shape);
 
+/* The inverse: each repeated axis gets size 1. */
+ak_view ak_view_distinct(const ak_view *view);
+
 /* False if the elements would have to move. */
 bool ak_view_reshape(const ak_view *view, int rank, const int64_t *dims, ak_view *out_view);
 

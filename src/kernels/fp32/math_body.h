@@ -15,6 +15,21 @@ AK_INLINE int lanes_at(int64_t index, int64_t count) {
     return (int)ak_min(count - index, LANES);
 }
 
+/* A prefetch may reach past the end of its object, which pointer arithmetic may not. */
+AK_INLINE const void *address_past(const void *start, int64_t bytes) {
+    return (const void *)((uintptr_t)start + (uintptr_t)bytes); // NOLINT(performance-no-int-to-ptr)
+}
+
+/* Into the first-level cache. */
+AK_INLINE void prefetch_soon(const void *start, int64_t bytes) {
+    __builtin_prefetch(address_past(start, bytes), 0, 3);
+}
+
+/* Into the second-level cache. */
+AK_INLINE void prefetch_later(const void *start, int64_t bytes) {
+    __builtin_prefetch(address_past(start, bytes), 0, 2);
+}
+
 AK_INLINE vec vec_clamp(vec x, vec low, vec high) {
     return vec_min(high, vec_max(low, x));
 }

@@ -57,14 +57,32 @@ AK_INLINE void transpose_square(ak_move move, const ak_plane_move *plane, int64_
     }
 }
 
+/* The processor's own prefetching cannot follow so many short runs. */
+AK_INLINE void prefetch_square(const void *start, int64_t offset, int64_t stride, int64_t size) {
+    AK_UNROLL
+    for (int i = 0; i < LANES; i++) {
+        prefetch_later(start, (offset + i * stride) * size);
+    }
+}
+
 /* Strips of 64 rows use whole cache lines and few pages on both sides. */
 AK_INLINE void transpose_as(ak_move move, ak_plane_move plane) {
+    int64_t from_size = move == AK_MOVE_16 || move == AK_MOVE_WIDEN ? 2 : 4;
+    int64_t to_size = move == AK_MOVE_16 || move == AK_MOVE_NARROW ? 2 : 4;
+    bool is_large = plane.rows * plane.columns >= 32768;
     for (int64_t strip = 0; strip < plane.rows; strip += 64) {
         int64_t strip_end = ak_min(strip + 64, plane.rows);
         for (int64_t column = 0; column < plane.columns; column += LANES) {
             int columns = lanes_at(column, plane.columns);
             for (int64_t row = strip; row < strip_end; row += LANES) {
                 int rows = lanes_at(row, plane.rows);
+                if (is_large) {
+                    int64_t ahead = column + (int64_t)2 * LANES;
+                    prefetch_square(plane.from, ahead * plane.from_stride + row, plane.from_stride,
+                                    from_size);
+                    prefetch_square(plane.to, row * plane.to_stride + ahead, plane.to_stride,
+                                    to_size);
+                }
                 if (rows == LANES && columns == LANES) {
                     transpose_square(move, &plane, row, column, LANES, LANES);
                 } else {

@@ -2,7 +2,9 @@
 #include "kernels/fp32/move_body.h"
 
 #define CACHE_LINE 64
-#define UNROLLED_DEPTH 4
+#define UNROLLED_DEPTH 2
+/* How many elements ahead the weights are brought from the second-level cache to the first. */
+#define WEIGHTS_AHEAD 256
 
 /* fp16 weights halve the memory and its traffic. The first tile widens them as it goes, and the
  * tiles below it read that copy from the cache. */
@@ -30,7 +32,10 @@ AK_INLINE void start_sums(const ak_panel_product *product, int64_t row,
         AK_UNROLL
         for (int r = 0; r < rows; r++) {
             sums[r][v] = bias;
-            __builtin_prefetch(product->c + (row + r) * product->c_stride + v * LANES, 1, 2);
+            prefetch_later(product->c + (row + r) * product->c_stride + v * LANES, 0);
+            if (product->addend != NULL) {
+                prefetch_later(product->addend + (row + r) * product->addend_stride + v * LANES, 0);
+            }
         }
     }
 }
@@ -65,6 +70,9 @@ AK_INLINE void add_products(vec sums[TILE_ROWS][TILE_VECTORS], const float *a, i
         int64_t at = k * PANEL_WIDTH + v * LANES;
         weights[v] = source == FROM_FLOAT ? vec_load((const float *)b + at, LANES)
                                           : vec_load_half((const uint16_t *)b + at, LANES);
+        if (source == FROM_FLOAT && v * LANES * sizeof(float) % CACHE_LINE == 0) {
+            prefetch_soon(b, (at + WEIGHTS_AHEAD) * (int64_t)sizeof(float));
+        }
         if (source == FROM_HALF_KEEPING) {
             vec_store(widened + at, weights[v], LANES);
         }
