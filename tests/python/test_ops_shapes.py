@@ -400,6 +400,10 @@ def two_floats(**_):
     return np.zeros(2)
 
 
+def four_floats(**_):
+    return np.zeros(4)
+
+
 PAIR = Data([1.0, 2.0])
 CHECKED = {"validate_indices": True}
 REFUSALS = {
@@ -407,9 +411,9 @@ REFUSALS = {
     "index -1 is out of range": Case(
         "scatter_nd", two_floats, data=PAIR, indices=Data([[-1]]), updates=[1.0], **CHECKED
     ),
-    "[1]": Case("slice_by_index", two_floats, x=PAIR, begin=Data([1]), end=[2]),
-    "[6]": Case("tile", two_floats, x=PAIR, reps=Data([3])),
-    "[5]": Case("pad", two_floats, x=PAIR, pad=Data([1, 2])),
+    "<fp32, [1]>": Case("slice_by_index", two_floats, x=PAIR, begin=Data([1]), end=[2]),
+    "<fp32, [6]>": Case("tile", four_floats, x=PAIR, reps=Data([3])),
+    "<fp32, [5]>": Case("pad", four_floats, x=PAIR, pad=Data([1, 2])),
     "length 3 is not from 0 to 2": Case(
         "reverse_sequence",
         lambda x, **_: x,

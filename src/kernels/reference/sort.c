@@ -66,10 +66,8 @@ int64_t ak_sort_scratch(const ak_job *job) {
 
 anekit_status ak_run_sort(const ak_job *job) {
     const anekit_array *x = ak_operand(job, "x");
-    size_t result_count = job->call->node->result_count;
-    const anekit_array *values = job->op == AK_OP_topk ? job->results : NULL;
-    const anekit_array *indices =
-        values == NULL || result_count > 1 ? &job->results[result_count - 1] : NULL;
+    bool gives_values = job->op == AK_OP_topk;
+    bool gives_indices = !gives_values || ak_call_bool(job->call, "return_indices");
     int axis = ak_job_axis(job, "axis", x->type.rank);
     int64_t stride = ak_span(x, axis + 1, x->type.rank);
     heap best = {job->scratch, job->results->type.dims[axis], ak_call_bool(job->call, "ascending")};
@@ -79,11 +77,12 @@ anekit_status ak_run_sort(const ak_job *job) {
         select_line(best, x, from.offsets[0], stride, x->type.dims[axis]);
         for (int64_t i = 0; i < best.count; i++) {
             int64_t place = to.offsets[0] + i * stride;
-            if (values != NULL) {
-                ak_move_run(values, place, x, from.offsets[0] + best.items[i].index * stride, 1);
+            if (gives_values) {
+                ak_move_run(job->results, place, x, from.offsets[0] + best.items[i].index * stride,
+                            1);
             }
-            if (indices != NULL) {
-                ak_array_set_int(indices, place, best.items[i].index);
+            if (gives_indices) {
+                ak_array_set_int(&job->results[gives_values ? 1 : 0], place, best.items[i].index);
             }
         }
         ak_walk_next(&to);

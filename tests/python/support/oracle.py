@@ -4,6 +4,7 @@ In a case, float64 values stand for "the float type under test". They are rounde
 oracle computes in float64 from the rounded values. Every other dtype is kept as it is.
 """
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -87,7 +88,7 @@ class Numbers:
 
     def weight(self, *shape: int) -> np.ndarray:
         """Scaled so that a sum over all axes but the first stays near 1."""
-        return self.rng.standard_normal(shape) / np.sqrt(max(np.prod(shape[1:]), 1))
+        return self.rng.standard_normal(shape) / math.sqrt(max(math.prod(shape[1:]), 1))
 
     def normal(self, *shape: int) -> Data:
         return Data(self.rng.standard_normal(shape))
