@@ -26,7 +26,7 @@ static session open_session(const char *text, bool widen, anekit_dtype dtype, vo
 }
 
 static const anekit_array *run_session(const session *opened) {
-    AK_EACH_NODE(node, &opened->graph->body) {
+    AK_EACH_NODE (node, &opened->graph->body) {
         assert_ok(ak_interpreter_run(opened->interpreter, node));
     }
     return ak_interpreter_get(opened->interpreter, opened->graph->body.outputs[0]);

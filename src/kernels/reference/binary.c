@@ -110,46 +110,74 @@ int64_t ak_apply_binary_int(ak_op_id op, int64_t x, int64_t y) {
     }
 }
 
-void ak_combine(ak_op_id op, ak_element out, ak_element x, ak_element y) {
-    if (ak_dtype_is_float(x.array->type.dtype)) {
-        double left = ak_load(x.array, x.index);
-        double right = ak_load(y.array, y.index);
-        ak_store(out.array, out.index, ak_apply_binary(op, left, right));
-    } else {
-        int64_t left = ak_array_get_int(x.array, x.index);
-        int64_t right = ak_array_get_int(y.array, y.index);
-        ak_array_set_int(out.array, out.index, ak_apply_binary_int(op, left, right));
+static int64_t place(ak_line line, int64_t i) {
+    return line.first + i * line.stride;
+}
+
+void ak_combine(ak_op_id op, ak_line out, ak_line x, ak_line y, int64_t count) {
+    bool is_float = ak_dtype_is_float(x.array->type.dtype);
+    for (int64_t i = 0; i < count; i++) {
+        if (is_float) {
+            double left = ak_load(x.array, place(x, i));
+            double right = ak_load(y.array, place(y, i));
+            ak_store(out.array, place(out, i), ak_apply_binary(op, left, right));
+        } else {
+            int64_t left = ak_array_get_int(x.array, place(x, i));
+            int64_t right = ak_array_get_int(y.array, place(y, i));
+            ak_array_set_int(out.array, place(out, i), ak_apply_binary_int(op, left, right));
+        }
     }
 }
 
-anekit_status ak_run_binary(const ak_job *job) {
-    const anekit_array *x = ak_operand(job, "x");
-    const anekit_array *y = ak_operand(job, "y");
+/* Walks the rows of the result, with a track for each operand. */
+static ak_walk walk_rows(const ak_job *job, ak_row *out_row) {
     ak_walk walk = ak_walk_over(&job->results->type);
-    ak_walk_broadcast(&walk, 0, &x->type, 0);
-    ak_walk_broadcast(&walk, 1, &y->type, 0);
+    for (size_t slot = 0; slot < job->call->node->input_count; slot++) {
+        ak_walk_broadcast(&walk, (int)slot, &ak_call_slot(job->call, slot)->type, 0);
+    }
+    *out_row = ak_walk_split_row(&walk);
+    return walk;
+}
+
+static ak_line operand_line(const ak_job *job, const ak_walk *walk, const ak_row *row, int slot) {
+    return (ak_line){ak_call_slot(job->call, (size_t)slot), walk->offsets[slot],
+                     row->strides[slot]};
+}
+
+anekit_status ak_run_binary(const ak_job *job) {
+    ak_row row;
+    ak_walk walk = walk_rows(job, &row);
     AK_EACH_POSITION (i, &walk) {
-        ak_combine(job->op, (ak_element){job->results, i}, (ak_element){x, walk.offsets[0]},
-                   (ak_element){y, walk.offsets[1]});
+        ak_combine(job->op, (ak_line){job->results, i * row.length, 1},
+                   operand_line(job, &walk, &row, 0), operand_line(job, &walk, &row, 1),
+                   row.length);
     }
     return ANEKIT_OK;
 }
 
 anekit_status ak_run_select(const ak_job *job) {
-    const anekit_array *condition = ak_operand(job, "cond");
-    const anekit_array *choices[] = {ak_operand(job, "a"), ak_operand(job, "b")};
-    const bool is_float = ak_dtype_is_float(job->results->type.dtype);
-    const uint8_t *flags = condition->data;
-    ak_walk walk = ak_walk_over(&job->results->type);
-    ak_walk_broadcast(&walk, 0, &choices[0]->type, 0);
-    ak_walk_broadcast(&walk, 1, &choices[1]->type, 0);
-    ak_walk_broadcast(&walk, 2, &condition->type, 0);
-    AK_EACH_POSITION (i, &walk) {
-        int side = flags[walk.offsets[2]] != 0 ? 0 : 1;
-        if (is_float) {
-            ak_store(job->results, i, ak_load(choices[side], walk.offsets[side]));
-        } else {
-            ak_array_set_int(job->results, i, ak_array_get_int(choices[side], walk.offsets[side]));
+    enum {
+        CONDITION,
+        WHERE_TRUE,
+        WHERE_FALSE
+    }; /* the order of the parameters */
+    bool is_float = ak_dtype_is_float(job->results->type.dtype);
+    ak_row row;
+    ak_walk walk = walk_rows(job, &row);
+    AK_EACH_POSITION (row_index, &walk) {
+        ak_line condition = operand_line(job, &walk, &row, CONDITION);
+        const uint8_t *flags = condition.array->data;
+        const ak_line choices[] = {operand_line(job, &walk, &row, WHERE_FALSE),
+                                   operand_line(job, &walk, &row, WHERE_TRUE)};
+        for (int64_t i = 0; i < row.length; i++) {
+            ak_line chosen = choices[flags[place(condition, i)] != 0];
+            int64_t target = row_index * row.length + i;
+            if (is_float) {
+                ak_store(job->results, target, ak_load(chosen.array, place(chosen, i)));
+            } else {
+                int64_t value = ak_array_get_int(chosen.array, place(chosen, i));
+                ak_array_set_int(job->results, target, value);
+            }
         }
     }
     return ANEKIT_OK;

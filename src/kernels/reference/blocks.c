@@ -18,100 +18,124 @@ ak_blocks ak_blocks_of(const anekit_type *type, const int64_t *grid) {
     return blocks;
 }
 
-void ak_piece_at(const ak_blocks *blocks, int64_t first, int64_t end, ak_piece *out_piece) {
+ak_piece ak_piece_at(const ak_blocks *blocks, int64_t first, int64_t end) {
     int last = blocks->rank - 1;
     int64_t column = first % blocks->dims[last];
-    int64_t count = ak_min(ak_min(end - first, blocks->dims[last] - column), AK_CHUNK);
-    out_piece->count = count;
-    out_piece->first_block = 0;
+    ak_piece piece = {
+        .count = ak_min(ak_min(end - first, blocks->dims[last] - column), AK_CHUNK),
+        .block_length = blocks->block[last],
+        .skipped = column % blocks->block[last],
+    };
     int64_t rest = first;
     int64_t stride = 1;
     for (int axis = last; axis >= 0; axis--) {
-        out_piece->first_block += rest % blocks->dims[axis] / blocks->block[axis] * stride;
+        piece.first_block += rest % blocks->dims[axis] / blocks->block[axis] * stride;
         rest /= blocks->dims[axis];
         stride *= blocks->grid[axis];
     }
-    uint16_t block = 0;
-    int64_t block_end = blocks->block[last] - column % blocks->block[last];
-    for (int64_t i = 0; i < count; block++, block_end += blocks->block[last]) {
-        for (int64_t stop = ak_min(block_end, count); i < stop; i++) {
-            out_piece->block[i] = block;
+    return piece;
+}
+
+static void repeat(float *values, int64_t count, float value) {
+    for (int64_t done = 0; done < count; done += AK_LANES) {
+#pragma GCC unroll 16
+        for (int lane = 0; lane < AK_LANES; lane++) {
+            values[done + lane] = value;
         }
     }
-    out_piece->block_count = block;
 }
 
-void ak_piece_values(const ak_piece *piece, const anekit_array *per_block, float *out_values) {
-    if (per_block != NULL && ak_count(per_block) != 1) {
-        ak_decode(per_block, piece->first_block, piece->block_count, out_values);
+void ak_piece_values(const ak_piece *piece, const anekit_array *per_block, ak_floats out_values) {
+    if (per_block == NULL || ak_count(per_block) == 1) {
+        repeat(out_values, piece->count, (float)ak_load_or(per_block, 0, 0));
         return;
     }
-    float value = (float)ak_load_or(per_block, 0, 0);
-    for (int64_t i = 0; i < piece->block_count; i++) {
-        out_values[i] = value;
+    if (piece->block_length == 1) {
+        ak_decode(per_block, piece->first_block, piece->count, out_values);
+        return;
     }
-}
-
-static uint8_t unpack_one(const uint8_t *bytes, int bits, int64_t index) {
-    uint64_t position = (uint64_t)index * (uint64_t)bits;
-    const uint8_t *byte = bytes + position / 8;
-    int shift = (int)(position % 8);
-    unsigned window = shift + bits > 8 ? byte[0] | (unsigned)byte[1] << 8 : byte[0];
-    return (uint8_t)(window >> shift & ((1U << bits) - 1));
+    ak_floats values;
+    int64_t blocks = ak_ceil_div(piece->skipped + piece->count, piece->block_length);
+    ak_decode(per_block, piece->first_block, blocks, values);
+    for (int64_t n = 0; n < blocks; n++) {
+        ak_range run = ak_piece_run(piece, n);
+        repeat(out_values + run.first, run.end - run.first, values[n]);
+    }
 }
 
 /* Eight fields fill `bits` whole bytes. Halving them three times gives each a byte of its own. */
-static void unpack_eight(const uint8_t *bytes, int bits, uint8_t *out_fields) {
-    uint64_t word;
-    memcpy(&word, bytes, sizeof(word));
+static inline void unpack_groups(const uint8_t *bytes, int bits, int64_t groups, uint8_t *fields) {
     uint64_t fours = (UINT64_C(1) << 4 * bits) - 1;
     uint64_t twos = ((UINT64_C(1) << 2 * bits) - 1) * UINT64_C(0x0000000100000001);
     uint64_t ones = ((UINT64_C(1) << bits) - 1) * UINT64_C(0x0001000100010001);
-    word = (word & fours) | (word >> 4 * bits & fours) << 32;
-    word = (word & twos) | (word >> 2 * bits & twos) << 16;
-    word = (word & ones) | (word >> bits & ones) << 8;
-    memcpy(out_fields, &word, sizeof(word));
-}
-
-void ak_unpack(const void *stream, int bits, int64_t first, int64_t count, uint8_t *out_fields) {
-    const uint8_t *bytes = stream;
-    int64_t i = 0;
-    for (; i < count && (first + i) % 8 != 0; i++) {
-        out_fields[i] = unpack_one(bytes, bits, first + i);
-    }
-    /* unpack_eight reads a whole word, which must not reach past the last field. */
-    for (; (count - i) * bits >= 64; i += 8) {
-        unpack_eight(bytes + (first + i) / 8 * bits, bits, out_fields + i);
-    }
-    for (; i < count; i++) {
-        out_fields[i] = unpack_one(bytes, bits, first + i);
+    for (int64_t group = 0; group < groups; group++) {
+        uint64_t word;
+        memcpy(&word, bytes + group * bits, sizeof(word));
+        word = (word & fours) | (word >> 4 * bits & fours) << 32;
+        word = (word & twos) | (word >> 2 * bits & twos) << 16;
+        word = (word & ones) | (word >> bits & ones) << 8;
+        memcpy(fields + group * 8, &word, sizeof(word));
     }
 }
 
-void ak_decode(const anekit_array *array, int64_t first, int64_t count, float *out_values) {
+/* The commonest width, in a form that vectorizes. */
+static void unpack_nibbles(const uint8_t *restrict bytes, int64_t size, uint8_t *restrict fields) {
+    AK_EACH_LANE (i, size) {
+        fields[2 * i] = bytes[i] & 0xf;
+        fields[2 * i + 1] = bytes[i] >> 4;
+    }
+}
+
+const uint8_t *ak_unpack(const void *stream, int bits, int64_t first, int64_t count,
+                         ak_fields room) {
+    int64_t skipped = first % 8;
+    if (count == 0) {
+        return room;
+    }
+    /* A copy, since whole words are read and the stream may end anywhere. */
+    ak_fields bytes;
+    size_t size = (size_t)ak_ceil_div((skipped + count) * bits, 8);
+    memcpy(bits == 8 ? room : bytes, (const uint8_t *)stream + first / 8 * bits, size);
+    memset(bytes + size, 0, AK_LANES);
+    if (bits == 4) {
+        unpack_nibbles(bytes, (int64_t)size, room);
+    } else if (bits != 8) {
+        unpack_groups(bytes, bits, ak_ceil_div(skipped + count, 8), room);
+    }
+    return room + skipped;
+}
+
+static void widen_fields(const uint8_t *restrict fields, int sign_bit, int64_t count,
+                         float *restrict values) {
+    AK_EACH_LANE (i, count) {
+        values[i] = (float)((fields[i] ^ sign_bit) - sign_bit);
+    }
+}
+
+void ak_decode(const anekit_array *array, int64_t first, int64_t count, ak_floats out_values) {
     int bits = anekit_dtype_bits(array->type.dtype);
     if (bits > 8) {
         ak_move_run(&(anekit_array){{.dtype = ANEKIT_FP32}, out_values}, 0, array, first, count);
         return;
     }
-    uint8_t fields[AK_CHUNK];
-    ak_unpack(array->data, bits, first, count, fields);
+    ak_fields room = {0};
     int sign_bit = ak_dtype_is_signed(array->type.dtype) ? 1 << (bits - 1) : 0;
-    for (int64_t i = 0; i < count; i++) {
-        out_values[i] = (float)((fields[i] ^ sign_bit) - sign_bit);
-    }
+    widen_fields(ak_unpack(array->data, bits, first, count, room), sign_bit, count, out_values);
 }
 
 void ak_encode(const anekit_array *array, int64_t first, int64_t count, float *values) {
     ak_move_run(array, first, &(anekit_array){{.dtype = ANEKIT_FP32}, values}, 0, count);
 }
 
-anekit_status ak_take_masked(const anekit_array *mask, int64_t first, int64_t count,
-                             const anekit_array *stored, int64_t *taken, uint8_t *out_flags) {
-    ak_unpack(mask->data, 1, first, count, out_flags);
-    int64_t set = 0;
-    for (int64_t i = 0; i < count; i++) {
-        set += out_flags[i];
+anekit_status ak_take_masked(const uint8_t *flags, int64_t count, const anekit_array *stored,
+                             int64_t *taken) {
+    int64_t whole = count - count % AK_LANES;
+    int set = 0;
+    AK_EACH_LANE (i, whole) {
+        set += flags[i];
+    }
+    for (int64_t i = whole; i < count; i++) {
+        set += flags[i];
     }
     *taken += set;
     if (*taken > ak_count(stored)) {

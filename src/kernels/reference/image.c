@@ -41,22 +41,14 @@ typedef struct taps {
     double fraction; /* the weight of `high` */
 } taps;
 
-/* NaN becomes `low`. */
-static double confine(double value, double low, double high) {
-    if (value > high) {
-        return high;
-    }
-    return value > low ? value : low;
-}
-
 static taps taps_around(double coordinate, int64_t size) {
-    coordinate = confine(coordinate, -1, (double)size);
+    coordinate = ak_confine(coordinate, -1, (double)size);
     int64_t low = (int64_t)floor(coordinate);
     return (taps){low < size ? low : -1, low + 1 < size ? low + 1 : -1, coordinate - (double)low};
 }
 
 static taps taps_within(double coordinate, int64_t size) {
-    return taps_around(confine(coordinate, 0, (double)(size - 1)), size);
+    return taps_around(ak_confine(coordinate, 0, (double)(size - 1)), size);
 }
 
 typedef struct plane {
@@ -73,14 +65,14 @@ static plane plane_of(const anekit_array *x, int64_t index, double outside) {
     return (plane){x, index * height * width, height, width, outside};
 }
 
-static double pixel(const plane *image, int64_t row, int64_t column) {
+static inline double pixel(const plane *image, int64_t row, int64_t column) {
     if (row < 0 || column < 0) {
         return image->outside;
     }
     return ak_load(image->array, image->offset + row * image->width + column);
 }
 
-static double sample_row(const plane *image, int64_t row, taps x) {
+static inline double sample_row(const plane *image, int64_t row, taps x) {
     double left = pixel(image, row, x.low);
     if (x.fraction == 0) {
         return left;
@@ -142,19 +134,30 @@ static void fill_taps(taps *table, const resize_rule *rule, int64_t size, int64_
     }
 }
 
-/* Interpolates along `axis` and all that follow. `at[axis]` are the taps of the output pixel. */
-static double interpolate(const anekit_array *x, const taps *const *at, int axis, int64_t outer) {
-    if (axis == x->type.rank) {
-        return ak_load(x, outer);
+/* One row of the result, along its last axis, being summed from rows of x. */
+typedef struct resized_row {
+    const anekit_array *x;
+    const taps *tables[ANEKIT_MAX_RANK]; /* for each resized axis */
+    const int64_t *position;             /* of the row in the result */
+    int64_t width;
+    double *sums;
+} resized_row;
+
+/* Adds the share of the part of x that `outer` numbers among the axes before `axis`. */
+static void add_rows(const resized_row *row, int axis, int64_t outer, double weight) {
+    int64_t first = outer * row->x->type.dims[axis];
+    if (axis == row->x->type.rank - 1) {
+        plane line = {row->x, first};
+        for (int64_t i = 0; i < row->width; i++) {
+            row->sums[i] += weight * sample_row(&line, 0, row->tables[axis][i]);
+        }
+        return;
     }
-    const taps *here = at[axis];
-    int64_t first = outer * x->type.dims[axis];
-    double low = interpolate(x, at, axis + 1, first + here->low);
-    if (here->fraction == 0) {
-        return low;
+    taps here = row->tables[axis][row->position[axis]];
+    add_rows(row, axis + 1, first + here.low, weight * (1 - here.fraction));
+    if (here.fraction != 0) {
+        add_rows(row, axis + 1, first + here.high, weight * here.fraction);
     }
-    double high = interpolate(x, at, axis + 1, first + here->high);
-    return low * (1 - here->fraction) + high * here->fraction;
 }
 
 static int first_resized_axis(const ak_job *job) {
@@ -167,7 +170,7 @@ int64_t ak_resize_scratch(const ak_job *job) {
     for (int axis = first_resized_axis(job); axis < job->results->type.rank; axis++) {
         tap_count += job->results->type.dims[axis];
     }
-    return tap_count * (int64_t)(sizeof(taps) / sizeof(double));
+    return ak_dim_from_end(job->results, 1) + tap_count * (int64_t)(sizeof(taps) / sizeof(double));
 }
 
 anekit_status ak_run_resize(const ak_job *job) {
@@ -175,21 +178,19 @@ anekit_status ak_run_resize(const ak_job *job) {
     const anekit_type *type = &job->results->type;
     resize_rule rule = read_resize_rule(job);
     int first_axis = first_resized_axis(job);
-    const taps *tables[ANEKIT_MAX_RANK] = {0};
-    taps *unused = job->scratch;
+    ak_walk rows = ak_walk_leading(type, type->rank - 1);
+    resized_row row = {x, {0}, rows.index, ak_dim_from_end(job->results, 1), job->scratch};
+    taps *unused = (taps *)(row.sums + row.width);
     for (int axis = first_axis; axis < type->rank; axis++) {
         fill_taps(unused, &rule, x->type.dims[axis], type->dims[axis]);
-        tables[axis] = unused;
+        row.tables[axis] = unused;
         unused += type->dims[axis];
     }
-    int64_t area = ak_span(job->results, first_axis, type->rank);
-    ak_walk walk = ak_walk_over(type);
-    AK_EACH_POSITION (i, &walk) {
-        const taps *at[ANEKIT_MAX_RANK];
-        for (int axis = first_axis; axis < type->rank; axis++) {
-            at[axis] = &tables[axis][walk.index[axis]];
-        }
-        ak_store(job->results, i, interpolate(x, at, first_axis, i / area));
+    int64_t rows_per_image = ak_span(job->results, first_axis, type->rank - 1);
+    AK_EACH_POSITION (i, &rows) {
+        memset(row.sums, 0, (size_t)row.width * sizeof(double));
+        add_rows(&row, first_axis, i / rows_per_image, 1);
+        ak_store_run(job->results, i * row.width, row.sums, row.width);
     }
     return ANEKIT_OK;
 }

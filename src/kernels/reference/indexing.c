@@ -73,10 +73,8 @@ static void transfer(const pairing *pair, int64_t dense_place, int64_t indexed_p
     } else if (pair->combine == AK_OP_identity) {
         ak_move_run(pair->indexed, indexed, pair->dense, dense, length);
     } else {
-        for (int64_t i = 0; i < length; i++) {
-            ak_element target = {pair->indexed, indexed + i};
-            ak_combine(pair->combine, target, target, (ak_element){pair->dense, dense + i});
-        }
+        ak_line target = {pair->indexed, indexed, 1};
+        ak_combine(pair->combine, target, target, (ak_line){pair->dense, dense, 1}, length);
     }
 }
 

@@ -7,11 +7,12 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "base/fp16.h"
 #include "ir/axes.h"
 #include "kernels/reference/walk.h"
 
 /* How many elements a kernel stages on its stack at a time. */
-#define AK_CHUNK 512
+#define AK_CHUNK 1024
 
 /* One application of an op. At least one of its results has an element. */
 typedef struct ak_job {
@@ -67,13 +68,15 @@ double ak_coefficient(const ak_job *job, const char *param);
 double ak_apply_binary(ak_op_id op, double x, double y);
 int64_t ak_apply_binary_int(ak_op_id op, int64_t x, int64_t y);
 
-typedef struct ak_element {
+/* Elements `first`, `first + stride` and so on. */
+typedef struct ak_line {
     const anekit_array *array;
-    int64_t index;
-} ak_element;
+    int64_t first;
+    int64_t stride;
+} ak_line;
 
-/* out = op(x, y), by whichever of those two suits the type of x. */
-void ak_combine(ak_op_id op, ak_element out, ak_element x, ak_element y);
+/* out = op(x, y) along three lines, by whichever of those two suits the type of x. */
+void ak_combine(ak_op_id op, ak_line out, ak_line x, ak_line y, int64_t count);
 
 /* Null for a parameter that was omitted, or that this op does not have. */
 static inline const anekit_array *ak_operand(const ak_job *job, const char *param) {
@@ -125,6 +128,9 @@ static inline double ak_load(const anekit_array *array, int64_t index) {
     if (array->type.dtype == ANEKIT_FP32) {
         return ((const float *)array->data)[index];
     }
+    if (array->type.dtype == ANEKIT_FP16) {
+        return ak_fp16_to_float(((const uint16_t *)array->data)[index]);
+    }
     return anekit_array_get(array, index);
 }
 
@@ -135,6 +141,8 @@ static inline double ak_load_or(const anekit_array *optional, int64_t index, dou
 static inline void ak_store(const anekit_array *array, int64_t index, double value) {
     if (array->type.dtype == ANEKIT_FP32) {
         ((float *)array->data)[index] = (float)value;
+    } else if (array->type.dtype == ANEKIT_BOOL) {
+        ((uint8_t *)array->data)[index] = value != 0;
     } else {
         anekit_array_set(array, index, value);
     }
@@ -161,6 +169,12 @@ static inline double ak_greater_of(double a, double b) {
 
 static inline double ak_lesser_of(double a, double b) {
     return a < b || isnan(a) ? a : b;
+}
+
+/* NaN becomes `low`. */
+static inline double ak_confine(double value, double low, double high) {
+    double raised = value > low ? value : low;
+    return raised < high ? raised : high;
 }
 
 /* The order of sorting and of argmax, in which NaN is above every number. */

@@ -6,6 +6,7 @@
  * [outer, vector, inner]. */
 typedef struct palette {
     const float *tables; /* [blocks, entries, vector] */
+    float *staged;
     int64_t entries;
     int bits;
     int64_t vector;
@@ -14,8 +15,11 @@ typedef struct palette {
     ak_blocks blocks;
 } palette;
 
+/* The tables as floats, then the vectors of one piece. */
 int64_t ak_palette_scratch(const ak_job *job) {
-    return ak_ceil_div(ak_count(ak_operand(job, "lut")), sizeof(double) / sizeof(float));
+    const anekit_array *lut = ak_operand(job, "lut");
+    int64_t staged = ak_min(AK_CHUNK * ak_dim_from_end(lut, 1), ak_count(job->results));
+    return ak_ceil_div(ak_count(lut) + staged, sizeof(double) / sizeof(float));
 }
 
 static anekit_status check_index_width(const anekit_array *indices) {
@@ -34,6 +38,7 @@ static palette read_palette(const ak_job *job, const anekit_type *index_type) {
     ak_move_run(&(anekit_array){{.dtype = ANEKIT_FP32}, job->scratch}, 0, lut, 0, ak_count(lut));
     palette result = {
         .tables = job->scratch,
+        .staged = (float *)job->scratch + ak_count(lut),
         .entries = ak_dim_from_end(lut, is_flat ? 1 : 2),
         .vector = is_flat ? 1 : ak_dim_from_end(lut, 1),
         .outer = 1,
@@ -48,44 +53,49 @@ static palette read_palette(const ak_job *job, const anekit_type *index_type) {
     return result;
 }
 
-static const float *entry(const palette *lut, const ak_piece *piece, int64_t i, uint8_t index) {
-    int64_t block = piece->first_block + piece->block[i];
-    return lut->tables + (block * lut->entries + index) * lut->vector;
+static const float *table_of(const palette *lut, const ak_piece *piece, int64_t n) {
+    return lut->tables + (piece->first_block + n) * lut->entries * lut->vector;
 }
 
-/* Expands indices `first` to `end - 1`. Component v of index `first + i` goes to
- * target + v * inner + i * step. */
-static void expand_indices(const anekit_array *result, int64_t target, int64_t step,
-                           const palette *lut, const void *indices, int64_t first, int64_t end) {
-    ak_piece piece;
-    uint8_t fields[AK_CHUNK];
-    float values[AK_CHUNK];
-    for (; first < end; first += piece.count, target += piece.count * step) {
-        ak_piece_at(&lut->blocks, first, end, &piece);
-        ak_unpack(indices, lut->bits, first, piece.count, fields);
-        for (int64_t v = 0; v < lut->vector; v++) {
-            for (int64_t i = 0; i < piece.count; i++) {
-                values[i] = entry(lut, &piece, i, fields[i])[v];
-            }
-            ak_view from = {&(anekit_array){{.dtype = ANEKIT_FP32}, values}, 0, {1}};
-            ak_view to = {result, target + v * lut->inner, {step}};
-            ak_move_box(&to, &from, 1, &piece.count);
+/* Component v of each of a piece's indices, to every `step`th of `values`. */
+static void look_up(const palette *lut, const ak_piece *piece, const uint8_t *indices, int64_t v,
+                    float *values, int64_t step) {
+    int64_t vector = lut->vector;
+    for (int64_t n = 0, i = 0; i < piece->count; n++) {
+        const float *table = table_of(lut, piece, n) + v;
+        int64_t end = ak_piece_run(piece, n).end;
+#pragma GCC unroll 8
+        for (; i < end; i++) {
+            values[i * step] = table[indices[i] * vector];
         }
     }
 }
 
 anekit_status ak_run_lut_to_dense(const ak_job *job) {
-    const anekit_array *indices = ak_operand(job, "indices");
-    AK_TRY(check_index_width(indices));
+    const anekit_array *stored = ak_operand(job, "indices");
+    AK_TRY(check_index_width(stored));
     bool is_flat = ak_node_is_packed(job->call->node);
-    palette lut = read_palette(job, is_flat ? &job->results->type : &indices->type);
-    if (lut.inner == 1) {
-        expand_indices(job->results, 0, lut.vector, &lut, indices->data, 0, lut.outer);
-        return ANEKIT_OK;
-    }
-    for (int64_t first = 0; first < lut.outer * lut.inner; first += lut.inner) {
-        expand_indices(job->results, first * lut.vector, 1, &lut, indices->data, first,
-                       first + lut.inner);
+    palette lut = read_palette(job, is_flat ? &job->results->type : &stored->type);
+    bool is_interleaved = lut.inner == 1; /* each vector lies whole in the result */
+    int64_t total = lut.outer * lut.inner;
+    ak_fields room;
+    ak_piece piece;
+    for (int64_t first = 0; first < total; first += piece.count) {
+        int64_t row = first / lut.inner;
+        piece = ak_piece_at(&lut.blocks, first, is_interleaved ? total : (row + 1) * lut.inner);
+        const uint8_t *indices = ak_unpack(stored->data, lut.bits, first, piece.count, room);
+        if (is_interleaved) {
+            for (int64_t v = 0; v < lut.vector; v++) {
+                look_up(&lut, &piece, indices, v, lut.staged + v, lut.vector);
+            }
+            ak_encode(job->results, first * lut.vector, piece.count * lut.vector, lut.staged);
+            continue;
+        }
+        for (int64_t v = 0; v < lut.vector; v++) {
+            look_up(&lut, &piece, indices, v, lut.staged, 1);
+            int64_t target = (row * lut.vector + v) * lut.inner + first % lut.inner;
+            ak_encode(job->results, target, piece.count, lut.staged);
+        }
     }
     return ANEKIT_OK;
 }
@@ -101,18 +111,23 @@ static anekit_status expand_sparse_row(const ak_job *job, const palette *lut, in
     const anekit_array *mask = ak_operand(job, "indices_mask");
     const anekit_array *stored = ak_operand(job, "indices_nonzero_data");
     ak_piece piece;
-    uint8_t flags[AK_CHUNK];
-    uint8_t fields[AK_CHUNK];
-    float values[AK_CHUNK];
+    ak_fields flag_room;
+    ak_fields index_room;
+    ak_floats values;
     int64_t end = (row + 1) * lut->inner;
     for (int64_t first = row * lut->inner; first < end; first += piece.count) {
-        ak_piece_at(&lut->blocks, first, end, &piece);
+        piece = ak_piece_at(&lut->blocks, first, end);
+        const uint8_t *flags = ak_unpack(mask->data, 1, first, piece.count, flag_room);
         int64_t start = cursor->taken;
-        AK_TRY(ak_take_masked(mask, first, piece.count, stored, &cursor->taken, flags));
+        AK_TRY(ak_take_masked(flags, piece.count, stored, &cursor->taken));
         int64_t set = cursor->taken - start;
-        ak_unpack(stored->data, lut->bits, start, set, fields);
-        for (int64_t i = 0, next = 0; next < set; next += flags[i], i++) {
-            values[next] = entry(lut, &piece, i, fields[next])[v]; /* the last write stays */
+        const uint8_t *indices = ak_unpack(stored->data, lut->bits, start, set, index_room);
+        for (int64_t n = 0, i = 0, next = 0; next < set; n++) {
+            const float *table = table_of(lut, &piece, n) + v;
+            for (int64_t stop = ak_piece_run(&piece, n).end; i < stop && next < set; i++) {
+                values[next] = table[indices[next] * lut->vector]; /* the last write stays */
+                next += flags[i];
+            }
         }
         ak_encode(&job->results[1], cursor->written, set, values);
         cursor->written += set;
@@ -156,15 +171,17 @@ anekit_status ak_run_sparse_to_dense(const ak_job *job) {
     const anekit_array *stored = ak_operand(job, "nonzero_data");
     int64_t total = ak_count(job->results);
     int64_t taken = 0;
-    uint8_t flags[AK_CHUNK];
-    float zero_then_stored[1 + AK_CHUNK] = {0};
-    float values[AK_CHUNK];
+    ak_fields room;
+    float zero_then_stored[1 + AK_CHUNK + AK_LANES] = {0};
+    ak_floats values;
     for (int64_t first = 0; first < total; first += AK_CHUNK) {
         int64_t count = ak_min(AK_CHUNK, total - first);
         int64_t start = taken;
-        AK_TRY(ak_take_masked(mask, first, count, stored, &taken, flags));
+        const uint8_t *flags = ak_unpack(mask->data, 1, first, count, room);
+        AK_TRY(ak_take_masked(flags, count, stored, &taken));
         ak_decode(stored, start, taken - start, zero_then_stored + 1);
         /* No branch, since a mask is as good as random. */
+#pragma GCC unroll 8
         for (int64_t i = 0, seen = 0; i < count; i++) {
             seen += flags[i];
             values[i] = zero_then_stored[seen * flags[i]];

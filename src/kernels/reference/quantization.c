@@ -8,22 +8,23 @@ typedef struct affine {
     ak_blocks blocks;
 } affine;
 
-/* The scales and offsets of one piece. */
+/* A piece, with the scale and offset of each element and room for its values. */
 typedef struct affine_piece {
-    ak_piece piece;
-    float scales[AK_CHUNK];
-    float offsets[AK_CHUNK];
+    int64_t count;
+    ak_floats scales;
+    ak_floats offsets;
+    ak_floats values;
 } affine_piece;
 
 static void read_piece(const affine *rule, int64_t first, int64_t end, affine_piece *out_part) {
-    ak_piece_at(&rule->blocks, first, end, &out_part->piece);
-    ak_piece_values(&out_part->piece, rule->scale, out_part->scales);
-    ak_piece_values(&out_part->piece, rule->offset, out_part->offsets);
+    ak_piece piece = ak_piece_at(&rule->blocks, first, end);
+    out_part->count = piece.count;
+    ak_piece_values(&piece, rule->scale, out_part->scales);
+    ak_piece_values(&piece, rule->offset, out_part->offsets);
 }
 
 static float real_value(const affine_piece *part, int64_t i, float stored) {
-    uint16_t block = part->piece.block[i];
-    return part->scales[block] * (stored - part->offsets[block]);
+    return part->scales[i] * (stored - part->offsets[i]);
 }
 
 /* The scale and the zero point are each a scalar, or a vector along `axis`. */
@@ -46,15 +47,14 @@ static affine per_block(const ak_job *job, const anekit_type *type) {
 
 static void dequantize(const anekit_array *result, const anekit_array *data, const affine *rule) {
     int64_t total = ak_count(result);
-    affine_piece part;
-    float values[AK_CHUNK];
-    for (int64_t first = 0; first < total; first += part.piece.count) {
+    affine_piece part = {0};
+    for (int64_t first = 0; first < total; first += part.count) {
         read_piece(rule, first, total, &part);
-        ak_decode(data, first, part.piece.count, values);
-        for (int64_t i = 0; i < part.piece.count; i++) {
-            values[i] = real_value(&part, i, values[i]);
+        ak_decode(data, first, part.count, part.values);
+        AK_EACH_LANE (i, part.count) {
+            part.values[i] = real_value(&part, i, part.values[i]);
         }
-        ak_encode(result, first, part.piece.count, values);
+        ak_encode(result, first, part.count, part.values);
     }
 }
 
@@ -71,21 +71,22 @@ anekit_status ak_run_blockwise(const ak_job *job) {
     return ANEKIT_OK;
 }
 
-/* Encoding saturates, which is the clip of the definition. */
+/* The result is int8 or uint8. A NaN becomes 0. */
 anekit_status ak_run_quantize(const ak_job *job) {
     const anekit_array *input = ak_operand(job, "input");
     affine rule = per_channel(job);
+    uint8_t *bytes = job->results->data;
+    double low = (double)ak_dtype_min(job->results->type.dtype);
+    double high = (double)ak_dtype_max(job->results->type.dtype);
     int64_t total = ak_count(input);
-    affine_piece part;
-    float values[AK_CHUNK];
-    for (int64_t first = 0; first < total; first += part.piece.count) {
+    affine_piece part = {0};
+    for (int64_t first = 0; first < total; first += part.count) {
         read_piece(&rule, first, total, &part);
-        ak_decode(input, first, part.piece.count, values);
-        for (int64_t i = 0; i < part.piece.count; i++) {
-            uint16_t block = part.piece.block[i];
-            values[i] = (float)(rint((double)values[i] / part.scales[block]) + part.offsets[block]);
+        ak_decode(input, first, part.count, part.values);
+        for (int64_t i = 0; i < part.count; i++) {
+            double steps = rint((double)part.values[i] / part.scales[i]) + part.offsets[i];
+            bytes[first + i] = isnan(steps) ? 0 : (uint8_t)(int)ak_confine(steps, low, high);
         }
-        ak_encode(job->results, first, part.piece.count, values);
     }
     return ANEKIT_OK;
 }
@@ -99,18 +100,19 @@ anekit_status ak_run_sparse_blockwise(const ak_job *job) {
     }
     memcpy(job->results[0].data, mask->data, (size_t)ak_type_bytes(&mask->type));
     affine rule = per_block(job, &mask->type);
-    affine_piece part;
-    uint8_t flags[AK_CHUNK];
-    float values[AK_CHUNK];
-    float reals[AK_CHUNK];
+    affine_piece part = {0};
+    ak_fields room;
+    ak_floats reals;
     int64_t taken = 0;
-    for (int64_t first = 0; first < total; first += part.piece.count) {
+    for (int64_t first = 0; first < total; first += part.count) {
         read_piece(&rule, first, total, &part);
+        const uint8_t *flags = ak_unpack(mask->data, 1, first, part.count, room);
         int64_t start = taken;
-        AK_TRY(ak_take_masked(mask, first, part.piece.count, stored, &taken, flags));
-        ak_decode(stored, start, taken - start, values);
+        AK_TRY(ak_take_masked(flags, part.count, stored, &taken));
+        ak_decode(stored, start, taken - start, part.values);
         for (int64_t i = 0, next = 0; next < taken - start; next += flags[i], i++) {
-            reals[next] = real_value(&part, i, values[next]); /* the last write is the set one */
+            reals[next] =
+                real_value(&part, i, part.values[next]); /* the last write is the set one */
         }
         ak_encode(&job->results[1], start, taken - start, reals);
     }

@@ -1,5 +1,7 @@
 #include "kernels/reference/walk.h"
 
+#include <string.h>
+
 ak_walk ak_walk_leading(const anekit_type *type, int rank) {
     ak_walk walk = {.rank = rank, .count = 1};
     for (int axis = 0; axis < rank; axis++) {
@@ -37,4 +39,15 @@ void ak_walk_broadcast(ak_walk *walk, int track, const anekit_type *type, int in
             walk->strides[axis + missing][track] = strides[axis];
         }
     }
+}
+
+ak_row ak_walk_split_row(ak_walk *walk) {
+    ak_row row = {.length = 1};
+    while (walk->rank > 0 && row.length == 1) {
+        walk->rank--;
+        row.length = walk->dims[walk->rank];
+        memcpy(row.strides, walk->strides[walk->rank], sizeof(row.strides));
+    }
+    walk->count /= row.length;
+    return row;
 }

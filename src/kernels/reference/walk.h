@@ -31,6 +31,15 @@ ak_walk ak_walk_axes(const anekit_type *type, unsigned axes);
  * last `inner_rank` axes are set aside. */
 void ak_walk_broadcast(ak_walk *walk, int track, const anekit_type *type, int inner_rank);
 
+/* The last axis of a walk, for a loop of its own. */
+typedef struct ak_row {
+    int64_t length;
+    int64_t strides[AK_WALK_TRACKS];
+} ak_row;
+
+/* Leaves the walk, which must not be empty, to visit the start of each row. */
+ak_row ak_walk_split_row(ak_walk *walk);
+
 /* After the last position, the walk is at its start again. */
 static inline void ak_walk_next(ak_walk *walk) {
     for (int axis = walk->rank - 1; axis >= 0; axis--) {

@@ -19,6 +19,8 @@ from support.mil_writer import Narrow, Program, Var, mil_dtype, tensor_type
 
 # Relative to each element: one unit in the last place of fp16, and a few dozen of fp32.
 RELATIVE_ERROR = {"float16": 2.0**-10, "float32": 4e-6}
+# fp16 must keep its subnormals. Those of fp32 may become 0, as in PyTorch's sigmoid(-90).
+UNDERFLOW = {"float16": 2.0**-24, "float32": 2.0**-126}
 # Relative to the largest element, for what cancels in fp32.
 NOISE = 1e-6
 NOISE_OF_LONG_SUMS = 2e-5
@@ -158,7 +160,7 @@ def mismatch(got: np.ndarray, want: np.ndarray, precision: str, noise: float) ->
         finite = np.isfinite(rounded)
         exact = np.where(finite, want, 0).astype(np.float64)
         allowed = RELATIVE_ERROR[got.dtype.name] * np.abs(exact)
-        allowed += noise * np.abs(exact).max(initial=0) + np.finfo(got.dtype).smallest_subnormal
+        allowed += noise * np.abs(exact).max(initial=0) + UNDERFLOW[got.dtype.name]
         close = finite & (np.abs(got - exact) <= allowed)
         wrong &= ~(close | (np.isnan(got) & np.isnan(rounded)))
     if not wrong.any():
