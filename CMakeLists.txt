@@ -53,9 +53,11 @@ endforeach()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 if(ANEKIT_CLI AND cli_sources)
-  add_executable(anekit_cli ${cli_sources})
+  add_library(cli_objects OBJECT ${cli_sources})
+  target_include_directories(cli_objects PRIVATE include)
+  target_include_directories(cli_objects SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
+  add_executable(anekit_cli $<TARGET_OBJECTS:cli_objects>)
   set_target_properties(anekit_cli PROPERTIES OUTPUT_NAME anekit)
-  target_include_directories(anekit_cli SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
   target_link_libraries(anekit_cli PRIVATE anekit ${JANSSON_LIBRARY} m)
 endif()
 

@@ -1,18 +1,29 @@
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
-# Each unit/test_*.c is one cmocka program, linked with the helpers in support/.
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/standin/CMakeLists.txt)
+  add_subdirectory(standin)
+endif()
+add_subdirectory(standin_host)
+
+# Each unit/test_*.c is one cmocka program, linked with the helpers in support/. Those named
+# test_ane_*.c get the library whose ane engine runs through the stand-in.
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
-target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/include
+                                               ${PROJECT_SOURCE_DIR}/src)
 target_include_directories(test_support SYSTEM PUBLIC ${CMOCKA_INCLUDE_DIR} ${JANSSON_INCLUDE_DIR})
-target_link_libraries(test_support PUBLIC anekit ${CMOCKA_LIBRARY} Threads::Threads m)
+target_link_libraries(test_support PUBLIC ${CMOCKA_LIBRARY} Threads::Threads m)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE test_support)
+  if(name MATCHES "^test_ane_")
+    target_link_libraries(${name} PRIVATE test_support anekit_standin)
+  else()
+    target_link_libraries(${name} PRIVATE test_support anekit)
+  endif()
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
 endforeach()

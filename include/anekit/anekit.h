@@ -8,6 +8,7 @@
 #include "anekit/compare.h"
 #include "anekit/inspect.h"
 #include "anekit/legalize.h"
+#include "anekit/mac.h"
 #include "anekit/model.h"
 #include "anekit/npy.h"
 #include "anekit/runtime.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "engines/ane/ane.h"
 #include "engines/sim/sim.h"
 
 typedef struct engine_entry {
@@ -12,15 +13,9 @@ typedef struct engine_entry {
     anekit_status (*probe)(void); /* says why the engine is not usable here; null if it always is */
 } engine_entry;
 
-static anekit_status probe_ane(void) {
-    return ak_fail(ANEKIT_UNAVAILABLE,
-                   "the ane engine needs macOS 15 or later on Apple silicon, and is not in this "
-                   "build; use the sim engine for the Neural Engine's arithmetic, or cpu");
-}
-
 /* "auto" takes the first usable one that suits it. */
 static const engine_entry engines[] = {
-    {"ane", NULL, true, probe_ane},
+    {"ane", &ak_ane_engine, true, ak_ane_probe},
     {"sim", &ak_sim_engine, false, NULL},
     {"cpu", &ak_cpu_engine, true, NULL},
 };
