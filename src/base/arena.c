@@ -5,16 +5,18 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/checked.h"
 #include "base/memory.h"
 
 #define ALIGNMENT 16
 
 /* Under AddressSanitizer each allocation gets a chunk of its own, so that overruns are seen. */
-#ifdef __SANITIZE_ADDRESS__
-#define CHUNK_SIZE 0
+#ifdef AK_SANITIZE_ADDRESS
+#define FIRST_CHUNK 0
 #else
-#define CHUNK_SIZE ((size_t)32 << 10)
+#define FIRST_CHUNK 1024
 #endif
+#define LARGEST_CHUNK ((size_t)64 << 10)
 
 typedef struct ak_arena_chunk {
     struct ak_arena_chunk *next;
@@ -24,8 +26,10 @@ typedef struct ak_arena_chunk {
 } chunk;
 
 static chunk *add_chunk(ak_arena *arena, size_t bytes) {
-    bool is_single = bytes >= CHUNK_SIZE / 4 + 1;
-    size_t size = is_single ? bytes : CHUNK_SIZE;
+    size_t size = arena->chunks != NULL && FIRST_CHUNK > 0 ? 2 * arena->chunks->size : 0;
+    size = (size_t)ak_clamp((int64_t)size, FIRST_CHUNK, LARGEST_CHUNK);
+    bool is_single = bytes > size / 2;
+    size = is_single ? bytes : size;
     chunk *added = ak_alloc(1, sizeof(chunk) + size);
     if (added == NULL) {
         return NULL;
