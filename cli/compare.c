@@ -8,6 +8,7 @@
 
 #define WORST_SHOWN 5
 #define MOST_OPS_LISTED 40
+#define NOTABLE_LOSS 0.05
 
 static const cli_option tolerance_option = {"tolerance", CLI_NUMBER, "E",
                                             "exit with 1 if an output's relative error is above E"};
@@ -16,7 +17,7 @@ static const cli_option verbose_option = {"verbose", CLI_FLAG, NULL,
 
 typedef struct summary {
     const anekit_op_comparison *first_overflow;
-    const anekit_op_comparison *worst[WORST_SHOWN]; /* by their own error; null past the last */
+    const anekit_op_comparison *worst[WORST_SHOWN]; /* by growth; null past the last */
     double lost_share;                              /* NaN if no product was counted */
 } summary;
 
@@ -24,10 +25,15 @@ static double share(double part, double whole) {
     return whole > 0 ? part / whole : NAN;
 }
 
+/* What the op adds to the error, by its own rounding or by magnifying what it was given. */
+static double growth(const anekit_op_comparison *op) {
+    return isfinite(op->inherited_error) ? op->total.relative_error - op->inherited_error : 0;
+}
+
 static void rank_op(summary *found, const anekit_op_comparison *op) {
     for (size_t place = 0; place < WORST_SHOWN && op != NULL; place++) {
         const anekit_op_comparison *holder = found->worst[place];
-        if (op->own.relative_error > (holder != NULL ? holder->own.relative_error : 0)) {
+        if (growth(op) > (holder != NULL ? growth(holder) : 0)) {
             found->worst[place] = op;
             op = holder;
         }
@@ -68,6 +74,7 @@ static json_t *op_json(const anekit_op_comparison *op) {
     json_object_set_new(object, "line", json_integer(op->line));
     json_object_set_new(object, "engine", json_string(op->engine));
     json_object_set_new(object, "own_error", cli_json_number(op->own.relative_error));
+    json_object_set_new(object, "inherited_error", cli_json_number(op->inherited_error));
     json_object_set_new(object, "starts_overflow", json_boolean(op->starts_overflow));
     json_object_set_new(object, "products", json_integer(op->products));
     json_object_set_new(object, "underflow_share",
@@ -118,7 +125,7 @@ static void print_ops(const anekit_comparison *comparison, const summary *found,
             print_op(&comparison->ops[i]);
         }
     } else {
-        print_header("The ops that add the most error (--verbose lists all):");
+        print_header("The ops at which error grows most (--verbose lists all):");
         for (size_t i = 0; i < WORST_SHOWN && found->worst[i] != NULL; i++) {
             print_op(found->worst[i]);
         }
@@ -148,7 +155,8 @@ static void print_summary(const anekit_comparison *comparison, const summary *fo
     }
     if (found->worst[0] != NULL) {
         print_place("Error grows most at", found->worst[0]);
-        cli_print(", which adds %.2e\n", found->worst[0]->own.relative_error);
+        cli_print(", from %.2e to %.2e\n", found->worst[0]->inherited_error,
+                  found->worst[0]->total.relative_error);
     }
     for (size_t i = 0; i < comparison->output_count; i++) {
         const anekit_output_comparison *output = &comparison->outputs[i];
@@ -156,7 +164,7 @@ static void print_summary(const anekit_comparison *comparison, const summary *fo
                   output->name, comparison->engine, comparison->chip,
                   output->difference.relative_error, output->difference.max_abs_error);
     }
-    if (overflow != NULL || found->lost_share > 0.01) {
+    if (overflow != NULL || found->lost_share > NOTABLE_LOSS) {
         cli_print("`anekit convert --legalize --calibration DIR` scales values into range.\n");
     }
 }

@@ -27,6 +27,7 @@ typedef struct anekit_op_comparison {
     const char *engine;
     anekit_difference total; /* with the error of every op before it */
     anekit_difference own;   /* against the reference on the very same operands */
+    double inherited_error;  /* the largest total relative error among its operands */
     bool starts_overflow;    /* its operands were finite, and a result or a step inside it is not */
     int64_t products;        /* without those that have a zero factor; counted by `sim` only */
     int64_t lost_products;   /* too small to add anything to their sum */

@@ -114,39 +114,40 @@ static anekit_status measure_own(const comparer *job, const ak_node *node,
     return status;
 }
 
-/* Whether the subject already holds an overflow in an operand. */
-static bool inherits_overflow(const ak_node *node, const bool *has_overflowed) {
+/* `errors` has the relative error of each value so far, which is infinite after an overflow. */
+static double inherited_error(const ak_node *node, const double *errors) {
+    double largest = 0;
     for (size_t i = 0; i < node->input_count; i++) {
-        if (has_overflowed[node->inputs[i].value->id]) {
-            return true;
-        }
+        largest = fmax(largest, errors[node->inputs[i].value->id]);
     }
-    return false;
+    return largest;
 }
 
 static anekit_status describe(const comparer *job, const ak_node *node, const ak_piece_facts *facts,
-                              bool *has_overflowed, anekit_op_comparison *row) {
+                              double *errors, anekit_op_comparison *row) {
     *row = (anekit_op_comparison){
         .op = node->op->name,
         .name = ak_arena_format(&job->owned->arena, "%s", node->results[0]->name),
         .line = node->location.line,
         .engine = facts->engine,
+        .inherited_error = inherited_error(node, errors),
         .products = facts->products,
         .lost_products = facts->lost_products,
     };
     difference_sums sums = {0};
     for (size_t i = 0; i < node->result_count; i++) {
         const ak_value *result = node->results[i];
-        int64_t before = sums.found.overflows;
         if (is_measurable(result)) {
             add_arrays(&sums, ak_trace_get(job->subject, result),
                        ak_trace_get(job->reference, result));
         }
-        has_overflowed[result->id] = sums.found.overflows > before;
     }
     row->total = conclude(sums);
-    row->starts_overflow = !inherits_overflow(node, has_overflowed) &&
-                           (facts->starts_overflow || row->total.overflows > 0);
+    for (size_t i = 0; i < node->result_count; i++) {
+        errors[node->results[i]->id] = row->total.relative_error;
+    }
+    row->starts_overflow =
+        isfinite(row->inherited_error) && (facts->starts_overflow || row->total.overflows > 0);
     if (ak_can_be_piece(node)) {
         AK_TRY(measure_own(job, node, &row->own));
     }
@@ -161,8 +162,8 @@ static anekit_status compare_ops(const comparer *job) {
         node_count++;
     }
     anekit_op_comparison *rows = ak_arena_alloc(&job->owned->arena, node_count, sizeof *rows);
-    bool *has_overflowed = ak_arena_alloc(&job->owned->arena, graph->value_count + 1, sizeof(bool));
-    if (rows == NULL || has_overflowed == NULL) {
+    double *errors = ak_arena_alloc(&job->owned->arena, graph->value_count + 1, sizeof *errors);
+    if (rows == NULL || errors == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
     comparison->ops = rows;
@@ -171,7 +172,7 @@ static anekit_status compare_ops(const comparer *job) {
         AK_TRY(ak_trace_step(job->reference, node, NULL));
         AK_TRY(ak_trace_step(job->subject, node, &facts));
         if (node->result_count > 0 && !ak_op_is_constexpr(node->op)) {
-            AK_TRY(describe(job, node, &facts, has_overflowed, &rows[comparison->op_count++]));
+            AK_TRY(describe(job, node, &facts, errors, &rows[comparison->op_count++]));
         }
         ak_trace_retire(job->reference, node);
         ak_trace_retire(job->subject, node);

@@ -82,6 +82,29 @@ def test_own_error_leaves_out_what_an_op_inherits(anekit, tmp_path):
     assert [op["engine"] for op in (sigmoid, tangent)] == ["sim", "cpu"]
 
 
+def test_an_op_that_magnifies_error_is_where_it_grows(anekit, tmp_path):
+    p = Program()
+    p.returns(p.same("sub", p.same("sigmoid", p.input(SHAPE)), y=0.5))
+    report = compare(anekit, p, tmp_path, draw(3, SHAPE, 0.1))
+    sigmoid, difference = report["ops"]
+    assert report["error_sources"][0] == difference
+    assert difference["own_error"] == 0
+    assert difference["inherited_error"] == sigmoid["relative_error"]
+
+
+def test_a_sum_of_int8_codes_keeps_its_own_arithmetic(anekit, tmp_path):
+    """Its result of 40000 would overflow if the conv were run apart from its dequantize."""
+    p = Program()
+    codes = p.op("quantize", SHAPE, "int8", input=p.input(SHAPE), scale=1.0, output_dtype="int8")
+    data, scale = np.full((8, 64, 1, 1), 25, np.int8), np.ones((8, 1, 1, 1))
+    weight = p.op("constexpr_blockwise_shift_scale", data.shape, data=data, scale=scale)
+    p.returns(p.conv(p.op("dequantize", SHAPE, input=codes, scale=1.0), weight))
+    report = compare(anekit, p, tmp_path, np.full(SHAPE, 25, np.float16))
+    assert report["first_overflow"] is None
+    for measured in report["ops"][-1], report["outputs"][0]:
+        assert (measured["max_abs_reference"], measured["max_abs_error"]) == (40000, 0)
+
+
 def test_chip_engine_and_as_written_are_obeyed(anekit, tmp_path):
     p = Program()
     size = [1, 64, 1, 16]

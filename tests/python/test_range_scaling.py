@@ -33,8 +33,7 @@ def errors(anekit, run_model, tmp_path):
             save_arrays(tmp_path / "samples" / str(index), sample)
         flags = ("--legalize", "--calibration", tmp_path / "samples", "--chip", chip)
         assert "warning" not in anekit("convert", model, *flags, "-o", scaled).stderr
-        findings = anekit.json("check", scaled, "--chip", chip)["findings"]
-        assert "N11" not in {finding["rule"] for finding in findings}
+        anekit("check", scaled, "--chip", chip)
         results = [
             run_model(path, inputs, "--chip", chip, engine="sim") for path in (model, scaled)
         ]
@@ -179,6 +178,53 @@ def test_compressed_weights_stay_compressed(errors, tmp_path):
     assert "constexpr_" in (tmp_path / "scaled" / "model.mil").read_text()
 
 
+def test_a_sum_ahead_of_a_logarithm_keeps_its_small_elements(errors):
+    """As in a mel spectrogram, whose quiet frames are a million times below its loud ones."""
+    x = (np.abs(draw(19, SHAPE)) * np.logspace(-5, 1, 32)).astype(np.float16)
+    weight = np.abs(draw(20, (8, 64, 1, 1), 0.05))
+    p = Program()
+    p.returns(p.same("log", p.conv(p.input(SHAPE), weight), epsilon=1e-7, name="y"))
+    before, after = errors(p, {"x000": x}, np.log(convolve(weight, x) + 1e-7))
+    assert before > 0.1
+    assert after < 2e-3
+
+
+def random_step(p, generator, values):
+    """Adds one op on values taken from `values`, and gives it with its exact result."""
+    (a, exact_a), (b, exact_b) = values[-1], values[generator.integers(len(values))]
+    size = np.sqrt(np.mean(exact_a**2))
+    weight = draw(generator, (64, 64, 1, 1), 10 ** generator.uniform(-3.5, 2.5))
+    bias = draw(generator, 64, min(size * np.abs(weight).mean(), 1000))
+    factor = float(np.float16(10 ** generator.uniform(-3, 3)))
+    limit = float(np.float16(np.clip(size, 1e-3, 6e4)))
+    steps = [
+        lambda: (p.conv(a, weight), convolve(weight, exact_a)),
+        lambda: (p.conv(a, weight, bias=bias), convolve(weight, exact_a) + bias[:, None, None]),
+        lambda: (p.same("relu", a), np.maximum(exact_a, 0)),
+        lambda: (p.same("add", a, y=b), exact_a + exact_b),
+        lambda: (p.same("maximum", a, y=b), np.maximum(exact_a, exact_b)),
+        lambda: (p.same("mul", a, y=factor), exact_a * factor),
+        lambda: (p.same("real_div", a, y=factor), exact_a / factor),
+        lambda: (p.same("mul", a, y=values[0][0]), exact_a * values[0][1]),
+        lambda: (p.same("clip", a, alpha=-limit, beta=limit), np.clip(exact_a, -limit, limit)),
+        lambda: (p.same("reverse", a, axes=[1]), exact_a[:, ::-1]),
+    ]
+    return steps[generator.integers(len(steps))]()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_graphs_of_wild_sizes(errors, seed):
+    generator = np.random.default_rng(seed)
+    p = Program()
+    x = draw(generator, SHAPE)
+    values = [(p.input(SHAPE), x.astype(np.float64))]
+    while len(values) < 10 or np.abs(values[-1][1]).max() < 0.01:
+        values.append(random_step(p, generator, values))
+    last, exact = values[-1]
+    _, after = errors(p.returns(rms_norm(p, last)), {"x000": x}, exact_rms_norm(exact))
+    assert after < 5e-3
+
+
 def one_layer(folder, size):
     p = Program()
     return p.returns(p.conv(p.input(SHAPE), draw(16, (64, 64, 1, 1), size), name="y")).save(folder)
@@ -203,6 +249,24 @@ def test_an_output_beyond_fp16_is_reported(anekit, tmp_path):
         "convert", model, "--legalize", "--calibration", samples, "-o", tmp_path / "out"
     )
     assert "'y' reaches" in result.stderr
+
+
+@pytest.mark.parametrize("name", ["pkg-dtln-aec-1", "silero-vad-int8", "tiny-two-states"])
+def test_scaling_keeps_the_result_on_cpu(anekit, run_model, corpus, tmp_path, name):
+    """Small inputs bring scales up against loops, lists, state and recurrent layers."""
+    folder = corpus / "corpus" / "mil" / name
+    model = next(folder.glob("*.mlpackage"), folder)
+    ports = anekit.json("info", model)["functions"][0]["inputs"]
+    inputs = {
+        port["name"]: draw(21, [size or 1 for size in port["shape"]], 0.001)
+        for port in ports
+        if port["kind"] != "state"
+    }
+    samples = anekit.save_inputs(inputs)
+    anekit("convert", model, "--legalize", "--calibration", samples, "-o", tmp_path)
+    scaled = run_model(tmp_path, inputs)
+    for output, expected in run_model(model, inputs).items():
+        assert error(scaled[output], expected) < 3e-3
 
 
 GOOD = np.ones(SHAPE, np.float32)

@@ -21,6 +21,8 @@
 #define FP16_PRECISION 0x1p-11
 /* A sum that has to be raised at all is raised by this many bits more than it must. */
 #define SPARE_BITS 4
+/* A sum ahead of a logarithm is raised until only this much more than the headroom is left. */
+#define LOG_SPARE_BITS 2
 #define MOST_EXPONENT 60
 
 /* The exponents from `low` to `high`. */
@@ -168,6 +170,10 @@ static int sum_target(const ak_value_plan *result, const ak_node *node) {
     span allowed = span_for(result->sum_bound, AK_ANE_SUM_LIMIT / HEADROOM,
                             ak_range_rms(&result->range) * FP16_PRECISION,
                             sqrt(fmax(terms, 1)) * PRODUCT_NOISE);
+    if (result->reaches_log) {
+        allowed.low = (int)ak_max(allowed.low, allowed.high - LOG_SPARE_BITS);
+        return clamp_to(0, allowed);
+    }
     return clamp_to(allowed.low > 0 ? allowed.low + SPARE_BITS : 0, allowed);
 }
 
@@ -218,17 +224,26 @@ static bool passes_gain_on(const ak_value_plan *plans, const ak_node *node,
     return gains;
 }
 
+static bool is_tiny(const ak_value_plan *plan) {
+    return comfortable_span(&plan->range).low > 0;
+}
+
 static void note_uses(ak_value_plan *plans, const ak_node *node) {
     ak_scale_role role = ak_scale_role_of(node);
+    const ak_value_plan *result = &plans[node->results[0]->id];
     bool gains = passes_gain_on(plans, node, &role);
     for (size_t i = 0; i < node->input_count; i++) {
         const ak_value *operand = node->inputs[i].value;
         ak_value_plan *plan = &plans[operand->id];
         if (ak_operand_takes_scale(node, &role, i)) {
-            plan->gains_by_scale |= gains;
+            /* A tiny term of a sum of ordinary size is lost at any scale. */
+            bool is_swamped = role.kind == AK_SCALE_COMMON && is_tiny(plan) && !is_tiny(result);
+            plan->gains_by_scale |= gains && !is_swamped;
+            plan->reaches_log |= result->reaches_log && role.kind != AK_SCALE_SUM;
         } else {
             /* To softmax, a mask that has overflowed is as good as one that has not. */
             plan->is_needed_true |= node->op->id != AK_OP_softmax;
+            plan->reaches_log |= node->op->id == AK_OP_log;
         }
         if (operand->is_constant && role.kind != AK_SCALE_NONE && plan->range.count == 0) {
             ak_range_include(&plan->range, &operand->array);

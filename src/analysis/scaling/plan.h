@@ -17,6 +17,7 @@ typedef struct ak_value_plan {
     double sum_bound;    /* of a sum: the most that the magnitudes of its terms added up to */
     bool gains_by_scale; /* some use can take it at another scale, and is the better for it */
     bool is_needed_true; /* some use cannot */
+    bool reaches_log;    /* so its smallest elements matter as much as its largest */
     int exponent;
     /* Of a node's first result: the exponents at which the node takes its first two operands that
      * take a scale. Any further ones are taken as the first. */
