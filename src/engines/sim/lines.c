@@ -22,28 +22,17 @@ typedef struct lines_job {
     const ak_ane_workshop *workshop;
 } lines_job;
 
-static void copy_strided(uint16_t *target, int64_t target_step, const uint16_t *source,
-                         int64_t source_step, int64_t count) {
-    if (target_step == 1 && source_step == 1) {
-        memcpy(target, source, (size_t)count * sizeof *source);
-        return;
-    }
-    for (int64_t index = 0; index < count; index++) {
-        target[index * target_step] = source[index * source_step];
-    }
-}
-
 static void gather(const ak_sim_grid *grid, const uint16_t *start, uint16_t *line) {
     for (int64_t first = 0; first < grid->rows * grid->length; first += grid->length) {
-        copy_strided(line + first, 1, start + ak_sim_grid_at(grid, first).first, grid->steps.first,
-                     grid->length);
+        ak_copy_halves(line + first, 1, start + ak_sim_grid_at(grid, first).first,
+                       grid->steps.first, grid->length);
     }
 }
 
 static void scatter(const ak_sim_grid *grid, const uint16_t *line, uint16_t *start) {
     for (int64_t first = 0; first < grid->rows * grid->length; first += grid->length) {
-        copy_strided(start + ak_sim_grid_at(grid, first).first, grid->steps.first, line + first, 1,
-                     grid->length);
+        ak_copy_halves(start + ak_sim_grid_at(grid, first).first, grid->steps.first, line + first,
+                       1, grid->length);
     }
 }
 

@@ -109,23 +109,35 @@ static int64_t input_position(const ak_ane_axis *axis, int64_t output, int64_t t
     return position >= 0 && position < axis->inputs ? position : -1;
 }
 
-/* `halves` is already zero. */
-static void gather_width(const ak_ane_axis *width, const uint16_t *row, int64_t first, int64_t tap,
-                         int length, uint16_t *halves) {
-    if (width->stride == 1 && width->spread == 1 && width->steps.input == 1) {
-        int64_t start = first + tap * width->dilation - width->pad;
-        int64_t low = ak_max(start, 0);
-        int64_t high = ak_min(start + length, width->inputs);
-        if (low < high) {
-            memcpy(halves + (low - start), row + low, (size_t)(high - low) * sizeof *halves);
-        }
-        return;
-    }
+static void gather_spread(const ak_ane_axis *width, const uint16_t *row, int64_t first, int64_t tap,
+                          int length, uint16_t *halves) {
     for (int index = 0; index < length; index++) {
         int64_t position = input_position(width, first + index, tap);
         if (position >= 0) {
             halves[index] = row[position * width->steps.input];
         }
+    }
+}
+
+/* `halves` is already zero. */
+static void gather_width(const ak_ane_axis *width, const uint16_t *row, int64_t first, int64_t tap,
+                         int length, uint16_t *halves) {
+    if (width->spread > 1) {
+        gather_spread(width, row, first, tap, length, halves);
+        return;
+    }
+    int64_t start = first * width->stride + tap * width->dilation - width->pad;
+    int64_t low = 0;
+    int64_t high = length;
+    while (low < high && start + low * width->stride < 0) {
+        low++;
+    }
+    while (low < high && start + (high - 1) * width->stride >= width->inputs) {
+        high--;
+    }
+    if (low < high) {
+        ak_copy_halves(halves + low, 1, row + (start + low * width->stride) * width->steps.input,
+                       width->stride * width->steps.input, high - low);
     }
 }
 
@@ -255,8 +267,8 @@ static void store_span(const block *work, int row, const span *columns) {
     int64_t offset = (work->first_row + row) * conv->filters.steps.output + columns->output_offset;
     int64_t step = conv->axes[AK_ANE_WIDTH].steps.output;
     const uint16_t *rounded = work->space->halves + columns->column;
-    if (conv->output != NULL && conv->scales == NULL && step == 1) {
-        memcpy(conv->output + offset, rounded, (size_t)columns->length * sizeof *rounded);
+    if (conv->output != NULL && conv->scales == NULL) {
+        ak_copy_halves(conv->output + offset, step, rounded, 1, columns->length);
         return;
     }
     for (int index = 0; index < columns->length; index++) {

@@ -86,4 +86,15 @@ static inline uint16_t ak_ane_lossy_copy(uint16_t half) {
     return ak_ane_is_overflow(shifted) ? shifted : half;
 }
 
+static inline void ak_copy_halves(uint16_t *target, int64_t target_step, const uint16_t *source,
+                                  int64_t source_step, int64_t count) {
+    if (target_step == 1 && source_step == 1) {
+        memcpy(target, source, (size_t)count * sizeof *source);
+        return;
+    }
+    for (int64_t index = 0; index < count; index++) {
+        target[index * target_step] = source[index * source_step];
+    }
+}
+
 #endif
