@@ -134,6 +134,20 @@ json_t *cli_json_text(const char *text) {
     return string;
 }
 
+void cli_print_notes(const anekit_program *program) {
+    for (size_t i = 0; i < anekit_program_note_count(program); i++) {
+        cli_note("anekit: note: %s\n", anekit_program_note(program, i));
+    }
+}
+
+json_t *cli_json_notes(const anekit_program *program) {
+    json_t *notes = json_array();
+    for (size_t i = 0; i < anekit_program_note_count(program); i++) {
+        json_array_append_new(notes, cli_json_text(anekit_program_note(program, i)));
+    }
+    return notes;
+}
+
 json_t *cli_json_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }

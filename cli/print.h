@@ -27,6 +27,10 @@ void cli_error(const char *format, ...) CLI_PRINTF(1);
 cli_exit cli_check(anekit_status status);
 cli_exit cli_check_at(const char *place, anekit_status status);
 
+/* What the library has to say about a program's placement, to standard error and as an array. */
+void cli_print_notes(const anekit_program *program);
+json_t *cli_json_notes(const anekit_program *program);
+
 json_t *cli_json_text(const char *text);         /* null for null; mends bad UTF-8 */
 json_t *cli_json_number(double value);           /* null unless it is finite */
 json_t *cli_json_shape(const anekit_type *type); /* null for an unknown dimension */

@@ -8,12 +8,18 @@
 #include "print.h"
 
 #define MAX_REPEAT 100000000
+#define MAX_POWER_SECONDS 3600
 #define VALUES_SHOWN 6
 
 static const cli_option output_option = {"output", CLI_TEXT, "DIR",
                                          "write each output to DIR/NAME.npy", 'o'};
 static const cli_option repeat_option = {
     "repeat", CLI_INTEGER, "N", "run N times (default: 1)", .low = 1, .high = MAX_REPEAT};
+
+static const cli_option power_option = {
+    "power",   CLI_INTEGER,
+    "SECONDS", "then run on for so long, and report the Neural Engine's power (give 10 or more)",
+    .low = 1,  .high = MAX_POWER_SECONDS};
 
 typedef struct run_job {
     const cli_args *args;
@@ -30,6 +36,8 @@ typedef struct run_job {
     double first_ms;
     double min_ms;
     double median_ms;
+    anekit_power power; /* zero while it is unknown */
+    double mj_per_run;
 } run_job;
 
 static cli_exit load(run_job *job) {
@@ -42,6 +50,7 @@ static cli_exit load(run_job *job) {
     start = cli_now_ms();
     CLI_TRY(cli_check(anekit_compile(job->model.model, &job->model.options, &job->program)));
     job->load_ms += cli_now_ms() - start;
+    cli_print_notes(job->program);
     return CLI_DONE;
 }
 
@@ -125,6 +134,28 @@ static cli_exit read_outputs(run_job *job) {
     return CLI_DONE;
 }
 
+/* A machine without counters, or with still ones, is no failure of the run. */
+static cli_exit measure_power(run_job *job) {
+    double end = cli_now_ms() + 1e3 * (double)cli_integer(job->args, &power_option, 0);
+    anekit_power_meter *meter = NULL;
+    anekit_status status = anekit_power_meter_create(&meter);
+    cli_exit result = CLI_DONE;
+    double runs = 0;
+    while (status == ANEKIT_OK && result == CLI_DONE && (runs == 0 || cli_now_ms() < end)) {
+        result = cli_check(anekit_run(job->program, job->inputs, job->outputs));
+        runs++;
+    }
+    if (status == ANEKIT_OK) {
+        status = anekit_power_meter_read(meter, &job->power);
+        job->mj_per_run = 1e3 * job->power.joules / runs;
+    }
+    if (status != ANEKIT_OK) {
+        cli_note("anekit: note: %s\n", anekit_error_message());
+    }
+    anekit_power_meter_free(meter);
+    return result;
+}
+
 static cli_exit save_outputs(const run_job *job, const char *directory) {
     CLI_TRY(cli_make_directory(directory));
     for (size_t i = 0; i < job->output_count; i++) {
@@ -164,11 +195,18 @@ static cli_exit print_json(const run_job *job) {
     json_object_set_new(report, "engine", json_string(anekit_program_engine(job->program)));
     json_object_set_new(report, "placement", placement(job->program));
     json_object_set_new(report, "segments", json_integer((json_int_t)segments));
+    json_object_set_new(report, "notes", cli_json_notes(job->program));
     json_object_set_new(report, "runs", json_integer(job->repeat));
     json_object_set_new(report, "load_ms", cli_json_number(job->load_ms));
     json_object_set_new(report, "first_ms", cli_json_number(job->first_ms));
     json_object_set_new(report, "min_ms", cli_json_number(job->min_ms));
     json_object_set_new(report, "median_ms", cli_json_number(job->median_ms));
+    if (cli_given(job->args, &power_option)) {
+        bool is_known = job->power.seconds > 0;
+        json_object_set_new(report, "watts", cli_json_number(is_known ? job->power.watts : NAN));
+        json_object_set_new(report, "mj_per_run",
+                            cli_json_number(is_known ? job->mj_per_run : NAN));
+    }
     json_object_set_new(report, "outputs", outputs);
     return cli_print_json(report);
 }
@@ -218,6 +256,12 @@ static void print_text(const run_job *job) {
                   job->median_ms);
     }
     cli_print("\n");
+    if (job->power.seconds > 0) {
+        cli_print("power: %.2f W in the Neural Engine, %.3g mJ a run\n", job->power.watts,
+                  job->mj_per_run);
+    } else if (cli_given(job->args, &power_option)) {
+        cli_print("power: unavailable\n");
+    }
 }
 
 static cli_exit carry_out(run_job *job) {
@@ -229,6 +273,9 @@ static cli_exit carry_out(run_job *job) {
     CLI_TRY(read_outputs(job));
     if (cli_given(job->args, &output_option)) {
         CLI_TRY(save_outputs(job, cli_text(job->args, &output_option)));
+    }
+    if (cli_given(job->args, &power_option)) {
+        CLI_TRY(measure_power(job));
     }
     if (cli_given(job->args, &cli_json_option)) {
         return print_json(job);
@@ -270,6 +317,7 @@ static const cli_option *const options[] = {
     &cli_shape_option,
     &cli_threads_option,
     &repeat_option,
+    &power_option,
     &cli_json_option,
     NULL,
 };

@@ -6,6 +6,7 @@
 #include "anekit/calibration.h"
 #include "anekit/check.h"
 #include "anekit/compare.h"
+#include "anekit/doctor.h"
 #include "anekit/inspect.h"
 #include "anekit/legalize.h"
 #include "anekit/mac.h"

@@ -45,6 +45,11 @@ typedef struct anekit_segment {
 ANEKIT_API size_t anekit_program_segment_count(const anekit_program *program);
 ANEKIT_API anekit_segment anekit_program_segment(const anekit_program *program, size_t index);
 
+/* What the user should be told about the placement, such as why "auto" left an op on the CPU after
+ * Apple's compiler refused it. A note is null for an index out of range. */
+ANEKIT_API size_t anekit_program_note_count(const anekit_program *program);
+ANEKIT_API const char *anekit_program_note(const anekit_program *program, size_t index);
+
 /* Inputs leave out states, which the program holds. */
 ANEKIT_API size_t anekit_program_input_count(const anekit_program *program);
 ANEKIT_API anekit_port anekit_program_input(const anekit_program *program, size_t index);

@@ -46,6 +46,16 @@ anekit_status ak_with_context(anekit_status status, const char *format, ...) {
     return status;
 }
 
+ak_saved_message ak_save_message(void) {
+    ak_saved_message saved;
+    (void)snprintf(saved.text, sizeof saved.text, "%s", message);
+    return saved;
+}
+
+void ak_restore_message(const ak_saved_message *saved) {
+    store_message(saved->text);
+}
+
 const char *anekit_error_message(void) {
     return message;
 }

@@ -25,4 +25,12 @@ void ak_set_message(const char *format, ...) AK_PRINTF(1);
 /* If `status` is a failure, puts "context: " before its message. Returns `status`. */
 anekit_status ak_with_context(anekit_status status, const char *format, ...) AK_PRINTF(2);
 
+/* For work that may fail between a failure and its report. */
+typedef struct ak_saved_message {
+    char text[AK_MESSAGE_SIZE];
+} ak_saved_message;
+
+ak_saved_message ak_save_message(void);
+void ak_restore_message(const ak_saved_message *saved);
+
 #endif

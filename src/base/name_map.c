@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/memory.h"
 
 typedef struct ak_name_entry {
@@ -11,12 +12,9 @@ typedef struct ak_name_entry {
     void *value;
 } entry;
 
-/* FNV-1a, with the high half folded in because only the low bits pick the entry. */
+/* The high half is folded in because only the low bits pick the entry. */
 static uint64_t hash_name(const char *name, size_t length) {
-    uint64_t hash = 0xcbf29ce484222325U;
-    for (size_t i = 0; i < length; i++) {
-        hash = (hash ^ (unsigned char)name[i]) * 0x100000001b3U;
-    }
+    uint64_t hash = ak_digest(AK_DIGEST_START, name, length);
     return hash ^ (hash >> 32);
 }
 

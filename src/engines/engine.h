@@ -10,12 +10,15 @@
 typedef struct ak_engine_options {
     ak_pool *pool; /* outlives the executable */
     const ak_chip *chip;
+    bool skips_blame; /* if Apple's compiler rejects the graph, do not search for the op */
 } ak_engine_options;
 
 typedef enum ak_port_side {
     AK_INPUT,
     AK_OUTPUT,
 } ak_port_side;
+
+typedef anekit_status ak_refusal_visitor(void *context, const ak_node *node, const char *cause);
 
 typedef struct ak_engine {
     const char *name;
@@ -34,6 +37,13 @@ typedef struct ak_engine {
     /* Optional: storage suited to one port. Without it, buffers are dense host memory. */
     anekit_status (*create_buffer)(void *executable, ak_port_side side, size_t index,
                                    anekit_buffer **out_buffer);
+
+    /* Optional: visits the ops that earlier failures of `compile` on this machine were traced to.
+     */
+    anekit_status (*find_refused)(const ak_graph *graph, ak_refusal_visitor *visit, void *context);
+
+    /* Optional: a static text that the user should see, or null. */
+    const char *(*warning)(void *executable);
 
     void (*free)(void *executable);
 } ak_engine;

@@ -8,7 +8,7 @@
 #include "passes/specialize.h"
 #include "runtime/engines.h"
 #include "runtime/program.h"
-#include "target/partition.h"
+#include "runtime/retreat.h"
 
 _Static_assert(ANEKIT_MAX_THREADS == AK_MAX_THREADS, "the public limit is the pool's");
 
@@ -188,18 +188,41 @@ static anekit_status place_on_cpu(anekit_program *program, const ak_graph *graph
                          : add_step(program, &ak_cpu_engine, graph, NULL);
 }
 
+static anekit_status place_partition(anekit_program *program, const ak_graph *graph,
+                                     ak_retreat *retreat) {
+    AK_TRY(ak_retreat_from_known(retreat));
+    while (!retreat->options.skip_tiny || retreat->partition->ane_segment_count > 0) {
+        anekit_status status = add_segments(program, graph, retreat->partition);
+        if (status == ANEKIT_OK) {
+            return status;
+        }
+        AK_TRY(ak_retreat_after(retreat, status));
+    }
+    return place_on_cpu(program, graph, true);
+}
+
 static anekit_status place(anekit_program *program, const ak_graph *graph,
                            const ak_partition_options *options) {
     if (program->engine == &ak_cpu_engine) {
         return place_on_cpu(program, graph, false);
     }
-    ak_partition *partition = NULL;
-    AK_TRY(ak_legalize_and_partition(graph, options, &partition));
-    bool gains_nothing = options->skip_tiny && partition->ane_segment_count == 0;
-    anekit_status status = gains_nothing ? place_on_cpu(program, graph, true)
-                                         : add_segments(program, graph, partition);
-    ak_partition_free(partition);
+    ak_retreat retreat = {program, *options};
+    AK_TRY(ak_legalize_and_partition(graph, options, &retreat.partition));
+    anekit_status status = place_partition(program, graph, &retreat);
+    ak_retreat_free(&retreat);
     return status;
+}
+
+static anekit_status note_warnings(anekit_program *program) {
+    for (size_t i = 0; i < program->step_count; i++) {
+        const ak_program_step *step = &program->steps[i];
+        const char *warning =
+            step->engine->warning == NULL ? NULL : step->engine->warning(step->executable);
+        if (warning != NULL) {
+            AK_TRY(ak_program_note(program, "%s", warning));
+        }
+    }
+    return ANEKIT_OK;
 }
 
 static anekit_status create_own_buffers(anekit_program *program) {
@@ -232,7 +255,9 @@ static anekit_status compile_function(anekit_program *program, const ak_graph *f
         status = note_input_uses(program, graph);
     }
     ak_graph_release(graph);
-    return status == ANEKIT_OK ? create_own_buffers(program) : status;
+    AK_TRY(status);
+    AK_TRY(note_warnings(program));
+    return create_own_buffers(program);
 }
 
 static anekit_status with_source(anekit_status status, const anekit_model *model) {
@@ -249,6 +274,10 @@ static anekit_status compile_model(anekit_program *program, const anekit_model *
     const ak_graph *function = NULL;
     AK_TRY(ak_chip_find(options->chip, &program->options.chip));
     AK_TRY(ak_engine_choose(options->engine, &choice));
+    if (choice.has_excuse) {
+        AK_TRY(
+            ak_program_note(program, "the model runs on cpu, because %s", anekit_error_message()));
+    }
     AK_TRY(anekit_model_find_function(model, options->function, &function));
     AK_TRY(ak_pool_acquire(options->threads, &program->options.pool));
     program->engine = choice.engine;

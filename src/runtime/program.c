@@ -1,6 +1,8 @@
 /* A program's ports, buffers and states. */
 #include "runtime/program.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -18,10 +20,7 @@ static void free_step(ak_program_step *step) {
     }
 }
 
-void anekit_program_free(anekit_program *program) {
-    if (program == NULL) {
-        return;
-    }
+void ak_program_clear(anekit_program *program) {
     for (size_t i = 0; i < program->step_count; i++) {
         free_step(&program->steps[i]);
     }
@@ -30,12 +29,51 @@ void anekit_program_free(anekit_program *program) {
             anekit_buffer_free(program->tensors[i].buffer);
         }
     }
+    ak_name_map_free(&program->tensors_by_name);
+    ak_arena_free(&program->arena);
+    program->step_count = 0;
+    program->tensor_count = 0;
+    program->input_count = 0;
+    program->output_count = 0;
+}
+
+void anekit_program_free(anekit_program *program) {
+    if (program == NULL) {
+        return;
+    }
+    ak_program_clear(program);
     if (program->options.pool != NULL) {
         ak_pool_release(program->options.pool);
     }
-    ak_name_map_free(&program->tensors_by_name);
-    ak_arena_free(&program->arena);
+    ak_arena_free(&program->note_arena);
     ak_free(program);
+}
+
+anekit_status ak_program_note(anekit_program *program, const char *format, ...) {
+    char text[AK_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    if (program->note_count > 0 && strcmp(program->notes[program->note_count - 1], text) == 0) {
+        return ANEKIT_OK;
+    }
+    AK_TRY(ak_arena_reserve(&program->note_arena, (void *)&program->notes, &program->note_capacity,
+                            program->note_count + 1, sizeof(char *)));
+    const char *note = ak_arena_string(&program->note_arena, text, strlen(text));
+    if (note == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    program->notes[program->note_count++] = note;
+    return ANEKIT_OK;
+}
+
+size_t anekit_program_note_count(const anekit_program *program) {
+    return program == NULL ? 0 : program->note_count;
+}
+
+const char *anekit_program_note(const anekit_program *program, size_t index) {
+    return index < anekit_program_note_count(program) ? program->notes[index] : NULL;
 }
 
 const char *anekit_program_engine(const anekit_program *program) {

@@ -59,7 +59,17 @@ struct anekit_program {
     ak_name_map tensors_by_name;
     atomic_bool is_running;
     ak_arena arena;
+    const char **notes;
+    size_t note_count;
+    size_t note_capacity;
+    ak_arena note_arena; /* outlives ak_program_clear */
 };
+
+/* Drops the steps and tensors, so that the program can be put together again. */
+void ak_program_clear(anekit_program *program);
+
+/* Adds to what anekit_program_note gives, unless it repeats the note before. */
+anekit_status ak_program_note(anekit_program *program, const char *format, ...) AK_PRINTF(2);
 
 /* Whether the buffer is the program's rather than the caller's. */
 bool ak_tensor_is_owned(const ak_program_tensor *tensor);

@@ -260,6 +260,8 @@ static bool recover(segment *self, ak_ane_fault fault) {
     }
     if (fault == AK_FAULT_SHORT_SURFACE) {
         self->needs_equal_sizes = true;
+        self->warning = "the Neural Engine wanted surfaces of equal sizes, so buffers that were "
+                        "made before the first run are copied";
         return ak_ane_layout_equalize(&self->layout);
     }
     return false;

@@ -22,7 +22,7 @@ typedef struct known_error {
 
 /* macOS 27 reworded the messages and added codes, so most errors are known by both. */
 static const known_error known_errors[] = {
-    {AK_ANE_COMPILE | AK_ANE_LOAD, "com.apple.ANECompilerService", 0, AK_FAULT_SERVICE_LOST,
+    {AK_ANE_COMPILE, "service named com.apple.ANECompilerService", 0, AK_FAULT_SERVICE_LOST,
      ANEKIT_FAILED, "Apple's compiler service crashed"},
     {AK_ANE_COMPILE, "InvalidMILProgram", 0, AK_FAULT_REJECTED, ANEKIT_UNSUPPORTED,
      "Apple's compiler rejected it as invalid MIL: an op, an argument or a weight record that it "

@@ -20,6 +20,11 @@ typedef enum ak_ane_fault {
     AK_FAULT_PROGRAM_LOST,  /* the program must be loaded again */
 } ak_ane_fault;
 
+/* A crash that comes back is the program's doing too. */
+static inline bool ak_fault_is_rejection(ak_ane_fault fault) {
+    return fault == AK_FAULT_REJECTED || fault == AK_FAULT_SERVICE_LOST;
+}
+
 /* Sets the message for a call that returned false. `error` may be nil; its pool must be alive. */
 anekit_status ak_ane_explain(ak_ane_call call, ak_id error, ak_ane_fault *out_fault);
 

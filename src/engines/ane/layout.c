@@ -233,9 +233,28 @@ static anekit_status read_layout(ak_id attributes, ak_ane_layout *layout) {
     return ANEKIT_OK;
 }
 
+/* Whoever reports the failure can then show what this system really says. */
+static void append_contents(ak_id attributes) {
+    if (!AK_HAS_METHOD(contents) || !ak_ns_is(attributes, AK_CLASS_NSDictionary)) {
+        return;
+    }
+    char compact[AK_MESSAGE_SIZE] = {0};
+    size_t length = 0;
+    const char *text = ak_ns_text(AK_GET(contents, attributes));
+    for (; text != NULL && *text != '\0' && length + 1 < sizeof compact; text++) {
+        if (*text != ' ' && *text != '\n') {
+            compact[length++] = *text;
+        }
+    }
+    ak_set_message("%s\n%s", anekit_error_message(), compact);
+}
+
 anekit_status ak_ane_layout_read(ak_id attributes, ak_ane_layout *layout) {
-    return ak_with_context(read_layout(attributes, layout),
-                           "the loaded program's modelAttributes are not as expected");
+    anekit_status status = read_layout(attributes, layout);
+    if (status != ANEKIT_OK) {
+        append_contents(attributes);
+    }
+    return ak_with_context(status, "the loaded program's modelAttributes are not as expected");
 }
 
 static bool equalize(ak_ane_port *ports, size_t count) {

@@ -1,7 +1,6 @@
 #include "engines/ane/model.h"
 
 #include <stdatomic.h>
-#include <stdio.h>
 
 #include "base/memory.h"
 #include "engines/ane/foundation.h"
@@ -120,7 +119,7 @@ static anekit_status compile(attempt *self) {
         return ANEKIT_OK;
     }
     anekit_status status = ak_ane_explain(AK_ANE_COMPILE, error, &self->fault);
-    if (self->fault == AK_FAULT_REJECTED || self->fault == AK_FAULT_SERVICE_LOST) {
+    if (ak_fault_is_rejection(self->fault)) {
         atomic_store(&next_compile_time, ak_host_now() + PAUSE_AFTER_REJECTION);
     }
     return status;
@@ -261,10 +260,9 @@ static bool try_unload(const ak_ane_model *model) {
 /* It deletes the staging folder, which another process may be compiling from. Without the lock it
  * goes ahead all the same, since freeing the object would not unload it. */
 static void unload(ak_ane_model *model) {
-    char message[AK_MESSAGE_SIZE];
-    (void)snprintf(message, sizeof message, "%s", anekit_error_message());
+    ak_saved_message message = ak_save_message();
     if (ak_staging_acquire(&model->staging) != ANEKIT_OK) {
-        ak_set_message("%s", message);
+        ak_restore_message(&message);
     }
     if (!try_unload(model)) {
         ak_host_wait(FIRST_LOAD_WAIT);
