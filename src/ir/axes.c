@@ -102,8 +102,7 @@ static anekit_status check_pad_source(const char *mode, int axis, int64_t size, 
     if (amount <= 0 || !ak_dim_is_known(size) || strcmp(mode, "constant") == 0) {
         return ANEKIT_OK;
     }
-    int64_t needed = strcmp(mode, "reflect") == 0 ? amount + 1 : 1;
-    if (size < needed) {
+    if (size == 0) {
         return ak_invalid("'pad' holds %" PRId64
                           ", too much to %s axis %d, which has size %" PRId64,
                           amount, mode, axis, size);

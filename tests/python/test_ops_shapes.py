@@ -182,6 +182,8 @@ def slice_cases(x):
     for mode in ["reflect", "replicate"]:
         yield Case("pad", pad, x=x, pad=[3, 1, 0, 4], mode=mode)
         yield Case("pad", pad, x=x, pad=[1, 1, 2, 0, 0, 0, 1, 2], mode=mode)
+        yield Case("pad", pad, x=x, pad=[9, 4, 5, 23], mode=mode)
+        yield Case("pad", pad, x=Data(x.values[..., :1]), pad=[7, 0, 3, 2], mode=mode)
 
 
 def block_cases(numbers):

@@ -78,18 +78,22 @@ anekit_status ak_run_split(const ak_job *job) {
     return ANEKIT_OK;
 }
 
-/* Fills `width` places of an axis beyond `edge`, going in `direction`, from what lies inside. */
+/* Fills `width` places of an axis beyond `edge`, going in `direction`, from what lies inside. A
+ * reflection that runs out of elements turns round again, as NumPy's does. */
 static void extend(const ak_view *edge, anekit_type box, int axis, int64_t width, int direction,
                    bool reflects) {
     int64_t step = direction * edge->strides[axis];
-    ak_view to = *edge;
-    ak_view from = *edge;
-    to.offset += step;
-    to.strides[axis] = step;
-    from.offset -= reflects ? step : 0;
-    from.strides[axis] = reflects ? -step : 0;
-    box.dims[axis] = width;
-    ak_move_box(&to, &from, box.rank, box.dims);
+    int64_t mirrored = reflects ? box.dims[axis] - 1 : 0;
+    for (int64_t done = 0; done < width; done += box.dims[axis]) {
+        ak_view to = *edge;
+        ak_view from = *edge;
+        to.offset += (done + 1) * step;
+        to.strides[axis] = step;
+        from.offset += mirrored > 0 ? (done - 1) * step : 0;
+        from.strides[axis] = mirrored > 0 ? -step : 0;
+        box.dims[axis] = mirrored > 0 && mirrored < width - done ? mirrored : width - done;
+        ak_move_box(&to, &from, box.rank, box.dims);
+    }
 }
 
 anekit_status ak_run_pad(const ak_job *job) {
