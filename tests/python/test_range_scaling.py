@@ -258,7 +258,7 @@ def test_scaling_keeps_the_result_on_cpu(anekit, run_model, corpus, tmp_path, na
     model = next(folder.glob("*.mlpackage"), folder)
     ports = anekit.json("info", model)["functions"][0]["inputs"]
     inputs = {
-        port["name"]: draw(21, [size or 1 for size in port["shape"]], 0.001)
+        port["name"]: np.abs(draw(21, [size or 1 for size in port["shape"]], 0.001))
         for port in ports
         if port["kind"] != "state"
     }
@@ -309,6 +309,21 @@ def test_bad_calibration_data_is_refused_and_nothing_is_written(anekit, tmp_path
     flags = ("--legalize", "--calibration", folder, "-o", tmp_path / "out")
     assert cause in anekit("convert", model, *flags, status=2).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_samples_as_people_save_them_give_the_same_model(anekit, tmp_path):
+    model, x = one_layer(tmp_path / "model", 0.001), draw(22, SHAPE)
+    untidy = tmp_path / "données 1"
+    save_arrays(untidy / "first one", {"x000": np.asfortranarray(x.astype(">f8")), "label": x})
+    for litter in ".ipynb_checkpoints", "__MACOSX":
+        (untidy / litter).mkdir()
+    (untidy / "README.txt").write_text("one folder a sample")
+    texts = []
+    for samples in anekit.save_inputs({"x000": x}), f"{untidy}/":
+        anekit("convert", model, "--legalize", "--calibration", samples, "-o", tmp_path / "out")
+        texts.append((tmp_path / "out" / "model.mil").read_text())
+    assert "minimum" in texts[0]
+    assert texts[0] == texts[1]
 
 
 def test_calibration_needs_legalize(anekit, tmp_path):

@@ -117,12 +117,13 @@ static bool is_suited(const ak_node *node, const ak_scale_role *role) {
 
 ak_scale_role ak_scale_role_of(const ak_node *node) {
     ak_scale_role role = roles[node->op->id];
-    const ak_value *y = node->op->category == AK_CATEGORY_BINARY ? node->inputs[1].value : NULL;
-    if (node->op->id == AK_OP_mul && y == node->inputs[0].value) {
+    if (node->op->id == AK_OP_mul && node->inputs[0].value == node->inputs[1].value) {
         role = roles[AK_OP_square];
-    } else if (node->op->id == AK_OP_pow && y != NULL && y->array.data != NULL &&
-               anekit_type_count(&y->array.type) == 1) {
-        role = (ak_scale_role){AK_SCALE_POWER, anekit_array_get(&y->array, 0)};
+    } else if (node->op->id == AK_OP_pow) {
+        const anekit_array *power = &node->inputs[1].value->array;
+        if (power->data != NULL && anekit_type_count(&power->type) == 1) {
+            role = (ak_scale_role){AK_SCALE_POWER, anekit_array_get(power, 0)};
+        }
     }
     return role.kind != AK_SCALE_NONE && is_suited(node, &role) ? role : (ak_scale_role){0};
 }
