@@ -1,5 +1,6 @@
 /* Foundation: arrays, and dictionaries whose keys are strings. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -50,6 +51,17 @@ static standin_word first_object(void *object, const standin_word *arguments) {
     (void)arguments;
     const ns_array *self = object;
     return standin_pointer(self->count > 0 ? self->items[0] : NULL);
+}
+
+static standin_word copy_array(void *object, const standin_word *arguments) {
+    (void)arguments;
+    const ns_array *self = object;
+    ns_array *copy = ns_array_new();
+    for (size_t i = 0; i < self->count; i++) {
+        ns_array_add(copy, standin_retain(self->items[i]));
+    }
+    standin_owned(copy);
+    return standin_pointer(copy);
 }
 
 ns_dictionary *ns_dictionary_new(void) {
@@ -166,10 +178,53 @@ static standin_word set_object(void *self, const standin_word *arguments) {
     return standin_value(0);
 }
 
+/* As a property list. */
+static void print_object(FILE *stream, const void *object) {
+    if (standin_is_kind(object, "NSDictionary")) {
+        const ns_dictionary *dictionary = object;
+        fputs("{\n", stream);
+        for (size_t i = 0; i < dictionary->count; i++) {
+            fprintf(stream, "    %s = ", dictionary->entries[i].key->bytes);
+            print_object(stream, dictionary->entries[i].value);
+            fputs(";\n", stream);
+        }
+        fputs("}", stream);
+    } else if (standin_is_kind(object, "NSArray")) {
+        const ns_array *array = object;
+        fputs("(", stream);
+        for (size_t i = 0; i < array->count; i++) {
+            fputs(i > 0 ? ", " : "", stream);
+            print_object(stream, array->items[i]);
+        }
+        fputs(")", stream);
+    } else if (standin_is_kind(object, "NSNumber")) {
+        fprintf(stream, "%" PRId64, ((const ns_number *)object)->value);
+    } else {
+        fputs(standin_is_kind(object, "NSString") ? ((const ns_bytes *)object)->bytes : "<>",
+              stream);
+    }
+}
+
+static standin_word description(void *self, const standin_word *arguments) {
+    (void)arguments;
+    char *text = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&text, &size);
+    if (stream == NULL) {
+        standin_violation("out of memory");
+    }
+    print_object(stream, self);
+    fclose(stream);
+    ns_bytes *string = ns_string_new("%s", text);
+    free(text);
+    return standin_autoreleased(string);
+}
+
 static standin_method array_methods[] = {
     {"+arrayWithObjects:count:", array_with_objects, "@", {"r^@", "Q"}},
     {"-count", array_count, "Q"},
     {"-objectAtIndex:", object_at_index, "@", {"Q"}},
+    {"-mutableCopy", copy_array, "@"},
     {"-firstObject", first_object, "@"},
     {0},
 };
@@ -179,6 +234,7 @@ static standin_method dictionary_methods[] = {
     {"+dictionaryWithObjects:forKeys:count:", dictionary_with_objects, "@", {"r^@", "r^@", "Q"}},
     {"-count", dictionary_count, "Q"},
     {"-objectForKey:", object_for_key, "@", {"@?"}},
+    {"-description", description, "@"},
     {"-allKeys", all_keys, "@"},
     {"-mutableCopy", mutable_copy, "@"},
     {0},

@@ -34,13 +34,26 @@ static standin_fault refuse(standin_fault fault, const char *subject, const char
     return fault;
 }
 
-bool daemon_uses_op(const ak_graph *function, standin_setting setting) {
+static bool has_op(const ak_graph *function, const char *name, size_t length) {
     AK_EACH_NODE (node, &function->body) {
-        if (standin_lists(setting, node->op->name)) {
+        if (strlen(node->op->name) == length && strncmp(node->op->name, name, length) == 0) {
             return true;
         }
     }
     return false;
+}
+
+bool daemon_uses_op(const ak_graph *function, standin_setting setting) {
+    bool has_all = true;
+    for (const char *item = standin_text(setting);; item++) {
+        size_t length = strcspn(item, ",+");
+        has_all = has_all && has_op(function, item, length);
+        item += length;
+        if (*item == '\0' || (*item == ',' && has_all)) {
+            return has_all;
+        }
+        has_all = has_all || *item == ',';
+    }
 }
 
 /* Every firm refusal counts, and so do the rules of spelling that only one user has reported. */

@@ -17,7 +17,7 @@ void daemon_purge(const char *identifier);
 /* What was compiled, whatever has become of its files since; null if it is not in the cache. */
 anekit_model *daemon_fetch(const char *identifier);
 
-/* Whether the function has an op of a type that the setting lists. */
+/* Whether the function has an op of a type that the setting lists; "a+b" asks for both. */
 bool daemon_uses_op(const ak_graph *function, standin_setting setting);
 
 /* The framework's name for an element type, or null if a port cannot have it. */
