@@ -28,7 +28,7 @@ static double expected_of(ak_map_op op, double x, double y) {
         [AK_MAP_ABS] = fabs(x),
         [AK_MAP_SQUARE] = x * x,
         [AK_MAP_SQRT] = sqrt(x),
-        [AK_MAP_RSQRT] = 1 / sqrt((float)(x + ALPHA)),
+        [AK_MAP_RSQRT] = 1 / sqrt((double)(float)(x + ALPHA)),
         [AK_MAP_INVERSE] = 1 / (double)(float)(x + ALPHA),
         [AK_MAP_EXP] = exp(x),
         [AK_MAP_SIGMOID] = 1 / (1 + exp(-x)),
