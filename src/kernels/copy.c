@@ -74,6 +74,8 @@ static void copy_line(ak_strided to, ak_strided from, int64_t count) {
         move_each(to.data, to_stride, from.data, from_stride, count, 4);
     } else if (ak_dtype_size(to.dtype) == 2) {
         move_each(to.data, to_stride, from.data, from_stride, count, 2);
+    } else if (ak_dtype_size(to.dtype) == 1) {
+        move_each(to.data, to_stride, from.data, from_stride, count, 1);
     } else {
         move_each(to.data, to_stride, from.data, from_stride, count,
                   (int64_t)ak_dtype_size(to.dtype));

@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "base/memory.h"
+#include "ir/affine.h"
 #include "ir/axes.h"
 #include "ir/rewrite.h"
 #include "ir/slice.h"
@@ -21,6 +22,7 @@ typedef struct fold_value {
     ak_bytes *owner;    /* retained; null if the source's arena holds the data */
     bool is_pending;    /* computed here, and not in the new graph yet */
     bool is_output;     /* of the function or of a block */
+    bool stays_compressed;
     size_t uses_left;
 } fold_value;
 
@@ -171,7 +173,8 @@ static bool has_constant_operands(const folder *fold, const ak_node *node) {
 
 static bool is_worth_computing(const folder *fold, const ak_node *node) {
     bool expands_weights = ak_op_is_constexpr(node->op) || node->op->id == AK_OP_dequantize;
-    if (!ak_reference_exists(node->op->id) || (expands_weights && fold->keep_constexpr)) {
+    if (!ak_reference_exists(node->op->id) || (expands_weights && fold->keep_constexpr) ||
+        fold->values[node->results[0]->id].stays_compressed) {
         return false;
     }
     int64_t stored = 0;
@@ -343,7 +346,21 @@ static void mark_outputs(folder *fold, const ak_block *block) {
     }
 }
 
-static anekit_status survey(folder *fold, const ak_graph *graph) {
+/* Takes the weights of conv and linear off `uses`, to find those that nothing else needs. */
+static void mark_int8_weights(folder *fold, const ak_graph *graph, size_t *uses) {
+    AK_EACH_NODE (node, &graph->body) {
+        if (node->op->id != AK_OP_conv && node->op->id != AK_OP_linear) {
+            continue;
+        }
+        const ak_value *weight = ak_node_input(node, "weight");
+        ak_affine affine;
+        if (--uses[weight->id] == 0 && ak_value_is_fixed(weight)) {
+            fold->values[weight->id].stays_compressed = ak_symmetric_weights_of(weight, &affine);
+        }
+    }
+}
+
+static anekit_status survey(folder *fold, const ak_graph *graph, bool keep_int8_weights) {
     size_t *uses = ak_alloc(graph->value_count, sizeof(size_t));
     if (uses == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
@@ -362,6 +379,9 @@ static anekit_status survey(folder *fold, const ak_graph *graph) {
             fold->constant_elements = ak_min(fold->constant_elements + count, AK_MAX_ELEMENTS);
         }
     }
+    if (keep_int8_weights) {
+        mark_int8_weights(fold, graph, uses);
+    }
     ak_free(uses);
     mark_outputs(fold, &graph->body);
     return ANEKIT_OK;
@@ -377,7 +397,7 @@ anekit_status ak_fold(const ak_graph *graph, const ak_fold_options *options, ak_
     if (fold.values == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    anekit_status status = survey(&fold, graph);
+    anekit_status status = survey(&fold, graph, chosen.keep_int8_weights);
     if (status == ANEKIT_OK) {
         ak_rewrite_options rewrite = {fold_node, &fold, chosen.input_types};
         status = ak_rewrite(graph, &rewrite, out_graph);

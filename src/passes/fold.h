@@ -7,6 +7,7 @@
 typedef struct ak_fold_options {
     const anekit_type *input_types; /* optional, one for each input */
     bool keep_constexpr;            /* leaves compressed weights compressed, as the ANE needs */
+    bool keep_int8_weights;         /* leaves just the symmetric int8 ones of conv and linear */
 } ak_fold_options;
 
 /* Computes the ops whose operands are constant, unless that would make a small constant huge; what

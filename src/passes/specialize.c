@@ -16,7 +16,8 @@ anekit_status ak_specialize(const ak_graph *graph, const ak_specialize_options *
     ak_graph *folded = NULL;
     anekit_status status = ak_choose_input_types(graph, chosen.shapes, chosen.shape_count, types);
     if (status == ANEKIT_OK) {
-        status = ak_fold(graph, &(ak_fold_options){types, chosen.keep_constexpr}, &folded);
+        ak_fold_options fold = {types, chosen.keep_constexpr, chosen.keep_int8_weights};
+        status = ak_fold(graph, &fold, &folded);
     }
     if (status == ANEKIT_OK) {
         status = ak_prune(folded, out_graph);

@@ -9,6 +9,7 @@ typedef struct ak_specialize_options {
     const anekit_port *shapes; /* as in anekit_compile_options */
     size_t shape_count;
     bool keep_constexpr; /* as in ak_fold_options */
+    bool keep_int8_weights;
 } ak_specialize_options;
 
 /* Gives every input a static shape (the one asked for, else its default; checked against its ranges

@@ -150,7 +150,7 @@ static anekit_status add_compressed_step(anekit_program *program, const ak_engin
         return add_step(program, engine, graph, segment);
     }
     ak_graph *expanded = NULL;
-    AK_TRY(ak_specialize(graph, NULL, &expanded));
+    AK_TRY(ak_specialize(graph, &(ak_specialize_options){.keep_int8_weights = true}, &expanded));
     anekit_status status = add_step(program, engine, expanded, segment);
     ak_graph_release(expanded);
     return status;
@@ -242,6 +242,7 @@ static anekit_status compile_function(anekit_program *program, const ak_graph *f
         .shapes = options->shapes,
         .shape_count = options->shape_count,
         .keep_constexpr = program->engine != &ak_cpu_engine || ak_cpu_engine.takes_constexpr,
+        .keep_int8_weights = true,
     };
     ak_graph *graph = NULL;
     AK_TRY(ak_specialize(function, &specialize, &graph));

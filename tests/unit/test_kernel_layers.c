@@ -262,6 +262,17 @@ static void reductions_and_norms(void **state) {
     check_layers(make_rows, "row op", 60);
 }
 
+static ak_value *causal_mask(const anekit_type *type) {
+    ak_value *mask = ak_builder_blank(builder, type);
+    assert_non_null(mask);
+    int64_t past = ak_random_below(&generator, type->dims[1]);
+    for (int64_t i = 0; i < anekit_type_count(type); i++) {
+        bool is_future = i % type->dims[1] > past + i / type->dims[1];
+        anekit_array_set(&mask->array, i, is_future ? -INFINITY : 0);
+    }
+    return mask;
+}
+
 static ak_value *make_attention(void) {
     int64_t heads = PICK(1, 2);
     int64_t queries = PICK(1, 5, 17, 70);
@@ -271,6 +282,7 @@ static ak_value *make_attention(void) {
     ak_value *key = input(AK_DIMS(1, heads, keys, depth));
     ak_value *value = input(AK_DIMS(1, heads, keys, PICK(1, 7, 18)));
     anekit_type mask = ak_tensor_type(dtype, AK_DIMS(PICK(1, queries), keys));
+    ak_value *added = PICK(0, 1) ? input_of(mask) : causal_mask(&mask);
     if (PICK(0, 0, 1)) {
         mask.dtype = ANEKIT_BOOL;
         return ak_emit(builder, AK_OP_scaled_dot_product_attention,
@@ -280,7 +292,7 @@ static ak_value *make_attention(void) {
     ak_value *scores = ak_emit_matmul(builder, query, false, key, true);
     scores = ak_emit_with_number(builder, AK_OP_mul, scores, (double)PICK(-1, 8));
     if (PICK(0, 1)) {
-        scores = ak_emit_binary(builder, AK_OP_add, scores, input_of(mask));
+        scores = ak_emit_binary(builder, AK_OP_add, scores, added);
     }
     ak_value *shares = ak_emit_softmax(builder, scores, 3);
     return PICK(0, 1) ? ak_emit_matmul(builder, shares, false, value, false)
@@ -289,11 +301,70 @@ static ak_value *make_attention(void) {
 
 static void attention(void **state) {
     (void)state;
-    check_layers(make_attention, "attention", 40);
+    check_layers(make_attention, "attention", 70);
+}
+
+static ak_value *int8_weights(int rank, const int64_t *dims) {
+    anekit_type type = ak_tensor_type(ANEKIT_INT8, rank, dims);
+    ak_value *codes = ak_builder_blank(builder, &type);
+    assert_non_null(codes);
+    /* Many codes saturate, which is where a 16-bit shortcut would go wrong. */
+    fill(&codes->array, 250);
+    return ak_emit(builder, AK_OP_constexpr_affine_dequantize,
+                   ANEKIT_ARGS({"quantized_data", codes}, {"scale", constant(1, dims)},
+                               {"zero_point", anekit_builder_scalar(builder, ANEKIT_INT8, 0)},
+                               {"axis", anekit_builder_int(builder, 0)}));
+}
+
+static ak_value *through_codes(ak_value *x, double scale) {
+    anekit_dtype code_dtype =
+        (anekit_dtype)PICK(ANEKIT_INT8, ANEKIT_INT8, ANEKIT_INT8, ANEKIT_UINT8);
+    ak_value *step = anekit_builder_scalar(builder, dtype, scale);
+    ak_value *zero_point = anekit_builder_scalar(builder, code_dtype, (double)PICK(0, 0, 0, 0, 5));
+    ak_value *name = anekit_builder_string(builder, anekit_dtype_name(code_dtype));
+    x = ak_emit(builder, AK_OP_quantize,
+                ANEKIT_ARGS({"input", x}, {"scale", step}, {"zero_point", zero_point},
+                            {"output_dtype", name}));
+    return ak_emit(builder, AK_OP_dequantize,
+                   ANEKIT_ARGS({"input", x}, {"scale", step}, {"zero_point", zero_point}));
+}
+
+static ak_value *make_int8_layer(void) {
+    ak_window window = draw_window();
+    window.in_channels *= window.groups > 2 ? 1 : PICK(1, 4, 4);
+    bool is_linear = PICK(0, 0, 1);
+    int64_t depth = PICK(3, 8, 132, 1100);
+    ak_value *x =
+        is_linear ? input(AK_DIMS(PICK(1, 3, 13), depth))
+                  : input(AK_DIMS(window.batch, window.in_channels, window.in[0], window.in[1]));
+    x = PICK(0, 1, 1) ? ak_emit_unary(builder, AK_OP_relu, x) : x;
+    x = PICK(0, 1, 1, 1) ? through_codes(x, 1.0 / 200) : x;
+    if (is_linear) {
+        ak_value *weight = int8_weights(AK_DIMS(PICK(5, 64, 100), depth));
+        return follow(ak_emit(builder, AK_OP_linear, ANEKIT_ARGS({"x", x}, {"weight", weight})));
+    }
+    ak_value *weight = int8_weights(AK_DIMS(window.out_channels, window.in_channels / window.groups,
+                                            window.kernel[0], window.kernel[1]));
+    return follow(ak_emit_conv(builder, x, weight, constant(1, &window.out_channels), &window));
+}
+
+/* Whole numbers throughout, so that no last bit can move a result to the next code. */
+static ak_value *make_quantized_result(void) {
+    ak_value *x = through_codes(input(AK_DIMS(PICK(1, 7, 20), 24)), 0.25);
+    anekit_type type = ak_tensor_type(dtype, AK_DIMS(24, PICK(9, 64, 70)));
+    x = ak_emit_matmul(builder, x, false, through_codes(input_of(type), 0.5), false);
+    x = PICK(0, 1) ? ak_emit_unary(builder, AK_OP_abs, x) : x;
+    return through_codes(x, PICK(0, 1) ? 0.25 : 0x1p-6);
+}
+
+static void int8_layers(void **state) {
+    (void)state;
+    check_layers(make_int8_layer, "int8 layer", 120);
+    check_layers(make_quantized_result, "quantized result", 20);
 }
 
 static bool has_cast(const ak_graph *graph) {
-    AK_EACH_NODE(node, &graph->body) {
+    AK_EACH_NODE (node, &graph->body) {
         if (node->op->id == AK_OP_cast) {
             return true;
         }
@@ -360,13 +431,10 @@ static void large_products_go_through_cblas(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(products),
-        cmocka_unit_test(convolutions),
-        cmocka_unit_test(pools),
-        cmocka_unit_test(reductions_and_norms),
-        cmocka_unit_test(attention),
-        cmocka_unit_test(mixed_graphs),
-        cmocka_unit_test(large_products_go_through_cblas),
+        cmocka_unit_test(products),    cmocka_unit_test(convolutions),
+        cmocka_unit_test(pools),       cmocka_unit_test(reductions_and_norms),
+        cmocka_unit_test(attention),   cmocka_unit_test(mixed_graphs),
+        cmocka_unit_test(int8_layers), cmocka_unit_test(large_products_go_through_cblas),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -123,6 +123,12 @@ static void add_mask(const worker *work, const panel *queries, ak_range keys) {
 
 static void attend(const worker *work, const panel *queries, ak_range keys) {
     const attention_job *job = work->job;
+    ak_key_span span = ak_key_span_of(&job->operands, work->outer, work->head,
+                                      (ak_range){queries->first, queries->first + queries->count});
+    keys.end = ak_min(keys.end, span.end);
+    if (keys.end <= keys.begin) {
+        return;
+    }
     const ak_kernels *kernels = work->kernels;
     int64_t width = kernels->panel_width;
     int64_t count = keys.end - keys.begin;
@@ -135,7 +141,7 @@ static void attend(const worker *work, const panel *queries, ak_range keys) {
                                                .b = queries->queries,
                                                .c = work->scores,
                                                .c_stride = width});
-    if (job->operands.mask.storage != NULL) {
+    if (keys.end > span.plain) {
         add_mask(work, queries, keys);
     }
     kernels->softmax_block(&(ak_softmax_block){work->scores, count, columns, queries->maximum,
@@ -166,7 +172,7 @@ static void finish_panel(const worker *work, const panel *queries) {
 static void attend_block(const worker *work) {
     const attention_job *job = work->job;
     int64_t width = work->kernels->panel_width;
-    int64_t key_count = job->operands.keys.type.dims[AK_ROW];
+    int64_t key_count = ak_key_span_of(&job->operands, work->outer, work->head, work->queries).end;
     for (int64_t first = work->queries.begin; first < work->queries.end; first += width) {
         panel queries = panel_at(work, first);
         start_panel(work, &queries);
@@ -214,7 +220,7 @@ static void run_attention(const void *context, const ak_task_context *task) {
     }
 }
 
-void ak_plan_attention(ak_plan *plan, const ak_attention *attention) {
+static void plan_blocks(ak_plan *plan, const ak_attention *attention) {
     const ak_kernels *kernels = plan->machine.kernels;
     const int64_t *dims = attention->out.type.dims;
     int64_t width = kernels->panel_width;
@@ -231,11 +237,24 @@ void ak_plan_attention(ak_plan *plan, const ak_attention *attention) {
     int64_t work = anekit_type_count(&attention->out.type) * ak_min(keys, 4096) / 4;
     int64_t tasks =
         ak_plan_task_count(plan, work, INT64_MAX) > 1 ? ak_min(block_count(&job), 256) : 1;
-    ak_plan_use(plan, &attention->queries);
-    ak_plan_use(plan, &attention->keys);
-    ak_plan_use(plan, &attention->values);
-    ak_plan_use(plan, &attention->mask);
     ak_plan_add(plan, &attention->out,
                 &(ak_step){run_attention, tasks, .job = &job, .job_size = sizeof job,
                            .scratch_size = (size_t)scratch * sizeof(float)});
+}
+
+void ak_plan_attention(ak_plan *plan, const ak_attention *operands) {
+    ak_attention attention = *operands;
+    if (attention.mask.storage != NULL) {
+        attention.spans = ak_plan_key_spans(plan, &attention.mask);
+    }
+    ak_plan_use(plan, &attention.queries);
+    ak_plan_use(plan, &attention.keys);
+    ak_plan_use(plan, &attention.values);
+    ak_plan_use(plan, &attention.mask);
+    ak_plan_use(plan, &attention.spans);
+    if (ak_has_few_queries(&attention)) {
+        ak_plan_few_queries(plan, &attention);
+    } else {
+        plan_blocks(plan, &attention);
+    }
 }

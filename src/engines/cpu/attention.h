@@ -12,8 +12,24 @@ typedef struct ak_attention {
     ak_view mask; /* absent, added to the scores, or boolean; rows are queries, columns keys */
     float scale;
     ak_view out;
+    ak_view spans; /* of the mask's rows; ak_plan_attention fills it in */
 } ak_attention;
 
-void ak_plan_attention(ak_plan *plan, const ak_attention *attention);
+void ak_plan_attention(ak_plan *plan, const ak_attention *operands);
+
+/* The mask changes nothing for the keys below `plain`, and hides all from `end` on. */
+typedef struct ak_key_span {
+    int64_t plain;
+    int64_t end;
+} ak_key_span;
+
+ak_view ak_plan_key_spans(ak_plan *plan, const ak_view *mask);
+
+/* The span that holds for all of these queries. */
+ak_key_span ak_key_span_of(const ak_attention *attention, int64_t outer, int64_t head,
+                           ak_range queries);
+
+bool ak_has_few_queries(const ak_attention *attention);
+void ak_plan_few_queries(ak_plan *plan, const ak_attention *attention);
 
 #endif

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "engines/cpu/arrange.h"
 #include "engines/cpu/lower.h"
+#include "engines/cpu/shared_weights.h"
 
 /* The plan takes every port to be dense. One with padded rows goes through `staging`, whose pages
  * are never touched otherwise. */
@@ -30,6 +31,7 @@ static void free_executable(void *handle) {
     for (size_t i = 0; i < self->port_count; i++) {
         ak_free(self->ports[i].staging);
     }
+    ak_withdraw_packed(&self->plan);
     ak_plan_release(&self->plan);
     ak_free(self);
 }
@@ -84,7 +86,9 @@ static anekit_status plan_graph(executable *self) {
             AK_TRY(added->staging != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY);
         }
     }
-    return ak_plan_finish(plan);
+    AK_TRY(ak_plan_finish(plan));
+    ak_publish_packed(plan);
+    return ANEKIT_OK;
 }
 
 static anekit_status compile(const ak_graph *graph, const ak_engine_options *options,

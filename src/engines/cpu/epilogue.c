@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "engines/cpu/arrange.h"
+#include "engines/cpu/codes.h"
 
 /* The leaf that stands for the sums. */
 #define SUMS 0
@@ -72,7 +73,8 @@ static const ak_value *grow(ak_plan *plan, ak_chain *chain, const ak_value *valu
         return ak_chain_grow(plan, chain, value, SUMS, is_clamp);
     case AK_FUSE_ADD_CLAMP:
         return ak_chain_grow(plan, chain, value, SUMS, is_add_and_clamp);
-    case AK_FUSE_ALL:
+    case AK_FUSE_CHAIN:
+    case AK_FUSE_CHAIN_AND_QUANTIZE:
         return ak_chain_grow(plan, chain, value, SUMS, NULL);
     default:
         return value;
@@ -109,12 +111,27 @@ static void peel(ak_plan *plan, ak_chain *chain, ak_epilogue_kind kind, ak_epilo
     }
 }
 
+static void fuse_quantize(ak_plan *plan, const ak_value *value, const ak_grid *grid,
+                          ak_epilogue *epilogue) {
+    const ak_node *node = ak_sole_quantizer(plan, value);
+    if (node == NULL) {
+        return;
+    }
+    ak_view codes = ak_plan_tensor(plan, &node->results[0]->array.type, &grid->order);
+    ak_plan_bind(plan, node->results[0], &codes);
+    plan->values[node->results[0]->id].is_fused = true;
+    epilogue->out = ak_arrange_grid(plan, &codes, grid);
+    epilogue->quantizes = true;
+    epilogue->code_rule = ak_code_rule(node);
+}
+
 ak_epilogue ak_plan_epilogue(ak_plan *plan, const ak_value *value, const ak_grid *grid,
                              ak_epilogue_kind kind) {
     anekit_type type = ak_stored_type(value);
     ak_view out = ak_plan_tensor(plan, &type, &grid->order);
     ak_chain chain = {.leaf_count = 1, .leaves = {out}};
-    ak_plan_bind(plan, grow(plan, &chain, value, kind), &out);
+    value = grow(plan, &chain, value, kind);
+    ak_plan_bind(plan, value, &out);
     for (int i = 0; i < chain.leaf_count; i++) {
         chain.leaves[i] = leaf_as_grid(plan, &chain.leaves[i], &out, grid);
     }
@@ -125,30 +142,41 @@ ak_epilogue ak_plan_epilogue(ak_plan *plan, const ak_value *value, const ak_grid
         *kept = chain;
         epilogue.chain = kept;
     }
+    if (kind == AK_FUSE_CHAIN_AND_QUANTIZE) {
+        fuse_quantize(plan, value, grid, &epilogue);
+    }
     return epilogue;
 }
 
 void ak_plan_use_epilogue(ak_plan *plan, const ak_epilogue *epilogue) {
     ak_plan_use(plan, &epilogue->addend);
-    for (int i = 0; epilogue->chain != NULL && i < epilogue->chain->leaf_count; i++) {
+    for (int i = SUMS + 1; epilogue->chain != NULL && i < epilogue->chain->leaf_count; i++) {
         ak_plan_use(plan, &epilogue->chain->leaves[i]);
     }
 }
 
 void ak_epilogue_finish(const ak_epilogue *epilogue, const ak_kernels *kernels,
-                        const int64_t at[AK_GRID_RANK], int64_t rows, int64_t columns) {
+                        const int64_t at[AK_GRID_RANK], int64_t rows, int64_t columns, float *sums,
+                        int64_t stride) {
     const ak_chain *chain = epilogue->chain;
-    if (chain == NULL) {
-        return;
+    if (chain != NULL) {
+        ak_map_source sources[AK_MAX_LEAVES] = {[SUMS] = {sums, stride}};
+        for (int i = SUMS + 1; i < chain->leaf_count; i++) {
+            const ak_view *leaf = &chain->leaves[i];
+            sources[i] =
+                (ak_map_source){ak_view_at(leaf, ak_grid_offset(leaf, at)), leaf->strides[AK_ROW],
+                                leaf->type.dtype == ANEKIT_FP16, leaf->strides[AK_COLUMN] == 0};
+        }
+        ak_chain_run(chain, kernels, sources, rows, columns, sums, stride);
     }
-    ak_map_source sources[AK_MAX_LEAVES];
-    for (int i = 0; i < chain->leaf_count; i++) {
-        const ak_view *leaf = &chain->leaves[i];
-        sources[i] =
-            (ak_map_source){ak_view_at(leaf, ak_grid_offset(leaf, at)), leaf->strides[AK_ROW],
-                            leaf->type.dtype == ANEKIT_FP16, leaf->strides[AK_COLUMN] == 0};
+    if (epilogue->quantizes) {
+        ak_code_move move = epilogue->code_rule;
+        move.rows = rows;
+        move.columns = columns;
+        move.reals = sums;
+        move.real_stride = stride;
+        move.codes = ak_view_at(&epilogue->out, ak_grid_offset(&epilogue->out, at));
+        move.code_stride = epilogue->out.strides[AK_ROW];
+        kernels->quantize(&move);
     }
-    const ak_view *out = &epilogue->out;
-    ak_chain_run(chain, kernels, sources, rows, columns,
-                 ak_view_floats(out, ak_grid_offset(out, at)), out->strides[AK_ROW]);
 }

@@ -31,7 +31,8 @@ typedef enum ak_epilogue_kind {
     AK_FUSE_NOTHING,
     AK_FUSE_CLAMP,
     AK_FUSE_ADD_CLAMP, /* the addend is laid out as the output is */
-    AK_FUSE_ALL,
+    AK_FUSE_CHAIN,
+    AK_FUSE_CHAIN_AND_QUANTIZE,
 } ak_epilogue_kind;
 
 /* Its views are grids. */
@@ -41,7 +42,9 @@ typedef struct ak_epilogue {
     bool clamps;
     float low;
     float high;
-    const ak_chain *chain; /* may be null; leaf 0 is `out` */
+    const ak_chain *chain; /* may be null; leaf 0 is the sums */
+    bool quantizes;        /* last of all, so that `out` holds codes */
+    ak_code_move code_rule;
 } ak_epilogue;
 
 /* No more than a place to put the sums. */
@@ -54,8 +57,9 @@ ak_epilogue ak_plan_epilogue(ak_plan *plan, const ak_value *value, const ak_grid
 /* As ak_plan_use. */
 void ak_plan_use_epilogue(ak_plan *plan, const ak_epilogue *epilogue);
 
-/* Runs the chain, if there is one, on a block of the output. */
+/* Does what follows the clamp to a block of sums, which lie in `out` unless it quantizes. */
 void ak_epilogue_finish(const ak_epilogue *epilogue, const ak_kernels *kernels,
-                        const int64_t at[AK_GRID_RANK], int64_t rows, int64_t columns);
+                        const int64_t at[AK_GRID_RANK], int64_t rows, int64_t columns, float *sums,
+                        int64_t stride);
 
 #endif

@@ -39,7 +39,9 @@ static void append_operand(ak_plan *plan, dense_list *list, const ak_value *valu
 
 static void append_result(ak_plan *plan, dense_list *list, const ak_value *value) {
     anekit_type type = ak_stored_type(value);
-    ak_view view = ak_plan_storage(plan, &type, AK_HOME_ARENA);
+    ak_view view = ak_value_is_fixed(value)
+                       ? ak_plan_storage(plan, &value->array.type, AK_HOME_PREPARED)
+                       : ak_plan_storage(plan, &type, AK_HOME_ARENA);
     ak_plan_bind(plan, value, &view);
     append(list, value, &view);
 }
@@ -59,7 +61,8 @@ static void add_step(ak_plan *plan, const fallback_job *job,
         ak_plan_use(plan, &job->results.views[i]);
     }
     ak_plan_use(plan, &job->scratch);
-    ak_plan_add(plan, NULL, &(ak_step){.run = run, .job = job, .job_size = sizeof *job});
+    const ak_view *written = job->results.count > 0 ? &job->results.views[0] : NULL;
+    ak_plan_add(plan, written, &(ak_step){.run = run, .job = job, .job_size = sizeof *job});
 }
 
 static anekit_status run_reference(const void *context, const ak_machine *machine) {
@@ -124,7 +127,7 @@ void ak_lower_reference(ak_plan *plan, const ak_node *node) {
     }
     int64_t bytes = (int64_t)ak_reference_scratch(&(ak_call){node}, job.results.arrays);
     anekit_type scratch_type = ak_tensor_type(ANEKIT_UINT8, 1, &bytes);
-    job.scratch = ak_plan_storage(plan, &scratch_type, AK_HOME_ARENA);
+    job.scratch = ak_plan_derived_storage(plan, &job.results.views[0], &scratch_type);
     add_step(plan, &job, run_reference);
 }
 

@@ -1,6 +1,7 @@
 #include "engines/cpu/lower.h"
 
 #include "base/memory.h"
+#include "engines/cpu/codes.h"
 #include "kernels/reference/reference.h"
 
 static ak_lowering *const movers[AK_OP_COUNT] = {
@@ -19,6 +20,9 @@ static ak_lowering *const movers[AK_OP_COUNT] = {
     [AK_OP_pad] = ak_lower_pad,
     [AK_OP_tile] = ak_lower_tile,
     [AK_OP_read_state] = ak_lower_state,
+    [AK_OP_slice_update] = ak_lower_slice_update,
+    [AK_OP_quantize] = ak_lower_codes,
+    [AK_OP_dequantize] = ak_lower_codes,
     [AK_OP_write_state] = ak_lower_state,
 };
 
@@ -100,6 +104,9 @@ static bool lower_tuned(ak_plan *plan, const ak_node *node) {
 }
 
 static void lower_node(ak_plan *plan, const ak_node *node) {
+    if (ak_op_is_constexpr(node->op)) {
+        return; /* expanded by the first node that cannot use it as it is */
+    }
     bool is_plannable =
         node->block_count == 0 && every_value(node, is_static) && has_proven_shapes(plan, node);
     if (is_plannable && lower_tuned(plan, node)) {
@@ -155,6 +162,7 @@ static anekit_status find_uses(ak_plan *plan, ak_arena *arena) {
 static anekit_status lower_nodes(ak_plan *plan) {
     AK_EACH_NODE (node, &plan->graph->body) {
         ak_claim_attention(plan, node);
+        ak_claim_dequantize(plan, node);
     }
     AK_EACH_NODE (node, &plan->graph->body) {
         if (node->result_count == 0 || !plan->values[node->results[0]->id].is_fused) {

@@ -16,7 +16,8 @@ typedef bool ak_lowering(ak_plan *plan, const ak_node *node);
 
 /* These take any element type of at least a byte. */
 ak_lowering ak_lower_reshape, ak_lower_transpose, ak_lower_slice, ak_lower_split, ak_lower_reverse,
-    ak_lower_concat, ak_lower_pad, ak_lower_tile, ak_lower_state;
+    ak_lower_concat, ak_lower_pad, ak_lower_tile, ak_lower_state, ak_lower_slice_update,
+    ak_lower_codes;
 
 /* These take nodes for which ak_is_plain_float holds. */
 ak_lowering ak_lower_elementwise, ak_lower_matmul, ak_lower_linear, ak_lower_einsum, ak_lower_conv,
@@ -25,7 +26,7 @@ ak_lowering ak_lower_elementwise, ak_lower_matmul, ak_lower_linear, ak_lower_ein
 /* If `node` ends a written-out attention, marks the nodes before it as fused into it. */
 void ak_claim_attention(ak_plan *plan, const ak_node *node);
 
-/* The scalar kernel, on planned memory. */
+/* The scalar kernel, on planned memory. Compressed weights are expanded so, while compiling. */
 void ak_lower_reference(ak_plan *plan, const ak_node *node);
 
 /* For control flow, lists and shapes that depend on data. This alone allocates while running. */

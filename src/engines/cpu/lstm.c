@@ -44,7 +44,7 @@ static void add_recurrence(const lstm_job *job, const ak_task_context *task, flo
             .a = ak_view_floats(&job->h, task->index * job->hidden),
             .a_stride = job->direction_count * job->hidden,
             .b = ak_view_at(packed, column * job->hidden),
-            .b_is_half = packed->type.dtype == ANEKIT_FP16,
+            .format = ak_format_of(packed),
             .widened = task->scratch,
             .c = gates + column,
             .c_stride = columns,

@@ -2,6 +2,7 @@
 #include "engines/cpu/matmul.h"
 
 #include "engines/cpu/arrange.h"
+#include "engines/cpu/codes.h"
 #include "engines/cpu/lower.h"
 #include "engines/cpu/product.h"
 #include "ir/emit.h"
@@ -41,11 +42,15 @@ ak_view ak_matmul_operand(ak_plan *plan, const ak_node *node, bool is_y) {
 }
 
 /* One matrix `b` of [depth, columns] serves all of `a`, so the batch axes of `a` become rows. */
-static bool plan_shared(ak_plan *plan, const ak_node *node, const ak_view *a, const ak_view *b) {
+static bool plan_shared(ak_plan *plan, const ak_node *node, const ak_layer *layer) {
+    const ak_view *a = &layer->x;
+    const ak_view *b = &layer->weight;
     int64_t depth = a->type.dims[a->type.rank - 1];
     int64_t rows = anekit_type_count(&a->type) / depth;
     int64_t columns = anekit_type_count(&b->type) / depth;
-    ak_product_operands operands = {.bias = ak_plan_input(plan, node, "bias")};
+    ak_product_operands operands = {.bias = ak_plan_input(plan, node, "bias"),
+                                    .scales = layer->scales,
+                                    .is_quads = layer->is_quads};
     operands.a = ak_arrange_along(plan, a, a->type.rank - 1);
     operands.a = ak_arrange_reshaped(plan, &operands.a, AK_DIMS(1, rows, 1, depth));
     operands.b = ak_arrange_reshaped(plan, b, AK_DIMS(1, 1, depth, columns));
@@ -72,10 +77,16 @@ static bool has_float_operands(const ak_node *node) {
 }
 
 bool ak_lower_linear(ak_plan *plan, const ak_node *node) {
-    ak_view x = ak_plan_input(plan, node, "x");
-    ak_view weight = ak_plan_input(plan, node, "weight");
-    weight = ak_view_swap(&weight, 0, 1);
-    return has_float_operands(node) && plan_shared(plan, node, &x, &weight);
+    if (!has_float_operands(node)) {
+        return false;
+    }
+    ak_layer layer = ak_plan_layer(plan, node, ak_node_input(node, "weight")->array.type.dims[1]);
+    if (layer.is_quads) {
+        layer.x = ak_arrange_quads(plan, &layer.x, layer.x.type.rank - 1);
+        layer.weight = ak_arrange_quads(plan, &layer.weight, 1);
+    }
+    layer.weight = ak_view_swap(&layer.weight, 0, 1);
+    return plan_shared(plan, node, &layer);
 }
 
 bool ak_lower_matmul(ak_plan *plan, const ak_node *node) {
@@ -89,7 +100,7 @@ bool ak_lower_matmul(ak_plan *plan, const ak_node *node) {
     ak_view b = ak_matmul_operand(plan, node, true);
     const int64_t *b_end = &b.type.dims[b.type.rank];
     if (anekit_type_count(&b.type) == b_end[-2] * b_end[-1]) {
-        return plan_shared(plan, node, &a, &b);
+        return plan_shared(plan, node, &(ak_layer){a, b});
     }
     anekit_type shape = node->results[0]->array.type;
     bool is_vector = ak_node_input(node, "x")->array.type.rank == 1;

@@ -182,17 +182,3 @@ bool ak_lower_tile(ak_plan *plan, const ak_node *node) {
     ak_plan_bind(plan, node->results[0], &repeated);
     return true;
 }
-
-/* A read is a copy, since a later write must not change it. */
-bool ak_lower_state(ak_plan *plan, const ak_node *node) {
-    ak_view state = ak_plan_input(plan, node, "input");
-    if (node->op->id == AK_OP_write_state) {
-        ak_view data = ak_plan_input(plan, node, "data");
-        ak_plan_copy(plan, &state, &data);
-    } else {
-        ak_view contents = ak_plan_storage(plan, &state.type, AK_HOME_ARENA);
-        ak_plan_copy(plan, &contents, &state);
-        ak_plan_bind(plan, node->results[0], &contents);
-    }
-    return true;
-}

@@ -3,14 +3,30 @@
 #include <string.h>
 
 #include "engines/cpu/arrange.h"
+#include "engines/cpu/shared_weights.h"
 
 #define BATCH_RANK 2
+#define LEAST_EVICTED_EARLY (8 << 20)
+#define PAGES_WORTH_EVICTING (16 << 10)
 
 typedef struct pack_job {
     ak_view matrix; /* [depth..., columns] of the first batch */
     int64_t batch_strides[BATCH_RANK];
     ak_view packed;
 } pack_job;
+
+ak_weight_format ak_format_of(const ak_view *packed) {
+    switch (packed->type.dtype) {
+    case ANEKIT_FP16:
+        return AK_WEIGHTS_FP16;
+    case ANEKIT_BF16:
+        return AK_WEIGHTS_BF16;
+    case ANEKIT_INT8:
+        return AK_WEIGHTS_INT8;
+    default:
+        return AK_WEIGHTS_FP32;
+    }
+}
 
 void ak_pack_panel(const ak_view *source, int64_t offset, int64_t columns, void *panel,
                    anekit_dtype dtype, int64_t panel_width) {
@@ -28,6 +44,20 @@ void ak_pack_panel(const ak_view *source, int64_t offset, int64_t columns, void 
                     ak_view_strided(source, offset));
 }
 
+/* Where a panel is one run of the file, as an output channel's weights are, its pages go at once.
+ * A large matrix is then never held twice. */
+static void evict_panel(const pack_job *job, int64_t offset, int64_t width) {
+    const ak_view *matrix = &job->matrix;
+    const ak_cpu_storage *storage = matrix->storage;
+    int64_t size =
+        width * matrix->strides[matrix->type.rank - 1] * (int64_t)ak_dtype_size(matrix->type.dtype);
+    const char *start = ak_view_at(matrix, offset);
+    if (storage->size >= LEAST_EVICTED_EARLY && size >= PAGES_WORTH_EVICTING) {
+        size = ak_min(size, storage->data + storage->size - start);
+        ak_bytes_evict(storage->owner, start, (size_t)size);
+    }
+}
+
 static void run_pack(const void *context, const ak_task_context *task) {
     const pack_job *job = context;
     const int64_t *dims = job->packed.type.dims;
@@ -43,6 +73,7 @@ static void run_pack(const void *context, const ak_task_context *task) {
         ak_pack_panel(&job->matrix, offset, ak_min(width, job->matrix.type.dims[last] - column),
                       ak_view_at(&job->packed, index * dims[3] * width), job->packed.type.dtype,
                       width);
+        evict_panel(job, offset, width);
     }
 }
 
@@ -57,7 +88,8 @@ static ak_view pack(ak_plan *plan, const ak_view *weights) {
     int64_t columns = weights->type.dims[weights->type.rank - 1];
     int64_t dims[] = {weights->type.dims[0], weights->type.dims[1], ak_ceil_div(columns, width),
                       anekit_type_count(&job.matrix.type) / columns, width};
-    anekit_dtype dtype = weights->type.dtype == ANEKIT_FP16 ? ANEKIT_FP16 : ANEKIT_FP32;
+    anekit_dtype dtype =
+        ak_format_of(weights) != AK_WEIGHTS_FP32 ? weights->type.dtype : ANEKIT_FP32;
     anekit_type type = ak_tensor_type(dtype, AK_COUNT_OF(dims), dims);
     job.packed = ak_plan_derived_storage(plan, weights, &type);
     int64_t tasks = ak_plan_task_count(plan, anekit_type_count(&type), dims[0] * dims[1] * dims[2]);
@@ -65,6 +97,7 @@ static ak_view pack(ak_plan *plan, const ak_view *weights) {
     ak_plan_add(plan, &job.packed,
                 &(ak_step){run_pack, tasks, .job = &job, .job_size = sizeof job});
     ak_plan_evict(plan, weights, &job.packed);
+    ak_offer_packed(plan, weights, &job.packed);
     return job.packed;
 }
 
@@ -75,8 +108,11 @@ ak_view ak_plan_pack(ak_plan *plan, const ak_view *weights) {
         distinct.type.dims[axis] = weights->strides[axis] == 0 ? 1 : weights->type.dims[axis];
     }
     const ak_view *found = ak_find_derived(&distinct, &tag);
-    ak_view packed = found != NULL ? *found : pack(plan, &distinct);
+    ak_view packed = found != NULL ? *found : distinct;
     if (found == NULL) {
+        if (!ak_borrow_packed(plan, &distinct, &packed)) {
+            packed = pack(plan, &distinct);
+        }
         ak_note_derived(plan, &distinct, &tag, &packed);
     }
     anekit_type repeated = packed.type;

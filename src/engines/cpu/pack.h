@@ -6,8 +6,10 @@
 #include "engines/cpu/plan.h"
 
 /* From [outer, groups, depth..., columns] to [outer, groups, panels, depth, panel_width]. The depth
- * may have several axes. fp16 stays fp16. */
+ * may have several axes. Weights of 8 and 16 bits stay so. */
 ak_view ak_plan_pack(ak_plan *plan, const ak_view *weights);
+
+ak_weight_format ak_format_of(const ak_view *packed);
 
 /* Copies `columns` columns of [depth..., columns] into one panel, and zeroes the rest of it. */
 void ak_pack_panel(const ak_view *source, int64_t offset, int64_t columns, void *panel,

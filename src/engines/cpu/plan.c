@@ -1,6 +1,7 @@
 #include "engines/cpu/plan.h"
 
 #include "base/memory.h"
+#include "engines/cpu/lower.h"
 #include "passes/memory_plan.h"
 
 #define LEAST_TASK_WORK 8192
@@ -57,7 +58,7 @@ anekit_type ak_stored_type(const ak_value *value) {
 }
 
 bool ak_plan_has(const ak_plan *plan, const ak_value *value) {
-    return value->is_constant || plan->values[value->id].view.storage != NULL;
+    return ak_value_is_fixed(value) || plan->values[value->id].view.storage != NULL;
 }
 
 ak_view ak_plan_view(ak_plan *plan, const ak_value *value) {
@@ -69,6 +70,11 @@ ak_view ak_plan_view(ak_plan *plan, const ak_value *value) {
         }
         *view = ak_plan_constant(plan, &value->array);
         view->storage->owner = value->owner;
+    } else if (view->storage == NULL && ak_value_is_fixed(value)) {
+        ak_lower_reference(plan, value->producer);
+    }
+    if (view->storage == NULL && plan->status != ANEKIT_OK) {
+        return ak_plan_storage(plan, &value->array.type, AK_HOME_ARENA);
     }
     return *view;
 }
@@ -127,7 +133,8 @@ ak_range ak_share(int64_t size, int64_t unit, int64_t index, int64_t count) {
 }
 
 /* Prepared storages all live for ever, so the same planner lays them end to end. */
-static anekit_status place_storages(ak_plan *plan, ak_home home, int64_t extra, void **out_memory) {
+static anekit_status place_storages(ak_plan *plan, ak_home home, int64_t extra,
+                                    ak_bytes **out_memory) {
     size_t count = 0;
     for (const ak_cpu_storage *storage = plan->storages; storage; storage = storage->next) {
         count += storage->home == home;
@@ -151,13 +158,12 @@ static anekit_status place_storages(ak_plan *plan, ak_home home, int64_t extra, 
         status = ak_check_memory(extra + size, "the program");
     }
     if (status == ANEKIT_OK) {
-        *out_memory = ak_alloc_aligned((size_t)(extra + size));
-        status = *out_memory != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY;
+        status = ak_bytes_create((size_t)(extra + size), out_memory);
     }
     index = count;
     for (ak_cpu_storage *storage = plan->storages; storage; storage = storage->next) {
         if (status == ANEKIT_OK && storage->home == home) {
-            storage->data = (char *)*out_memory + extra + lifetimes[--index].offset;
+            storage->data = (char *)(*out_memory)->data + extra + lifetimes[--index].offset;
         }
     }
     ak_free(lifetimes);
@@ -194,7 +200,7 @@ anekit_status ak_plan_finish(ak_plan *plan) {
     int64_t scratch = (int64_t)plan->machine.scratch_size * ak_pool_threads(plan->machine.pool);
     AK_TRY(place_storages(plan, AK_HOME_ARENA, scratch, &plan->arena_memory));
     AK_TRY(place_storages(plan, AK_HOME_PREPARED, 0, &plan->prepared_memory));
-    plan->machine.scratch = plan->arena_memory;
+    plan->machine.scratch = plan->arena_memory->data;
     return run_steps(&plan->preparation, &plan->machine);
 }
 
@@ -204,8 +210,8 @@ anekit_status ak_plan_run(const ak_plan *plan) {
 
 void ak_plan_release(ak_plan *plan) {
     ak_interpreter_free(plan->machine.interpreter);
-    ak_free(plan->prepared_memory);
-    ak_free(plan->arena_memory);
+    ak_bytes_release(plan->prepared_memory);
+    ak_bytes_release(plan->arena_memory);
     ak_free(plan->preparation.items);
     ak_free(plan->steps.items);
     ak_arena_free(&plan->arena);

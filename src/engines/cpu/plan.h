@@ -65,8 +65,9 @@ typedef struct ak_plan {
     ak_cpu_storage dummy;
     ak_steps preparation; /* run once, to fill the prepared storages */
     ak_steps steps;
-    void *prepared_memory;
-    void *arena_memory;
+    ak_bytes *prepared_memory;
+    ak_bytes *arena_memory;
+    struct ak_packed_weights *packed_weights;
     anekit_status status;
 } ak_plan;
 

@@ -7,6 +7,8 @@
 /* A block of `a` this large stays in the second-level cache beside one panel of `b`. */
 #define BLOCK_ELEMENTS (48 << 10)
 #define MOST_BLOCK_ROWS 384
+#define WHOLE_DEPTH 1024
+#define STREAM_DEPTH 16384
 /* Fewer rows than this do not repay reading and widening the weights once more. */
 #define LEAST_SHARED_ROWS 60
 /* Multiply-adds that take as long as moving one element. */
@@ -17,6 +19,8 @@ typedef struct product_job {
     const ak_patches *patches;
     ak_view packed;
     ak_view bias;
+    ak_view scales;
+    bool is_quads;
     ak_epilogue epilogue;
     int64_t depth_block;
     int64_t row_blocks;
@@ -60,7 +64,8 @@ static void aim_prefetch(const product_job *job, const block *work, ak_range dep
         column = goes_on ? column : work->columns.begin;
     }
     panel->upcoming = panel_at(job, work, column, k);
-    panel->upcoming_size = ak_min(job->depth_block, total - k) * width * (panel->b_is_half ? 2 : 4);
+    panel->upcoming_size =
+        ak_min(job->depth_block, total - k) * width * ak_weight_size(panel->format);
 }
 
 static void multiply_panel(const product_job *job, const ak_kernels *kernels, const block *work,
@@ -70,21 +75,23 @@ static void multiply_panel(const product_job *job, const ak_kernels *kernels, co
     int64_t column = work->at[AK_COLUMN];
     panel.columns = (int)ak_min(kernels->panel_width, work->columns.end - column);
     panel.b = panel_at(job, work, column, depth.begin);
-    panel.c = ak_view_floats(out, ak_grid_offset(out, work->at));
-    panel.c_stride = out->strides[AK_ROW];
+    if (!epilogue->quantizes) {
+        panel.c = ak_view_floats(out, ak_grid_offset(out, work->at));
+        panel.c_stride = out->strides[AK_ROW];
+    }
     const ak_view *addend = depth.begin == 0 ? &epilogue->addend : out;
     panel.addend = ak_view_floats(addend, ak_grid_offset(addend, work->at));
     panel.addend_stride = addend->strides[AK_ROW];
-    if (depth.begin == 0) {
-        int64_t first = work->at[AK_GROUP] * out->type.dims[AK_COLUMN] + column;
-        panel.bias = ak_view_floats(&job->bias, first);
-    }
+    int64_t channel = work->at[AK_GROUP] * out->type.dims[AK_COLUMN] + column;
+    panel.scales = ak_view_floats(&job->scales, channel);
+    panel.bias = depth.begin == 0 ? ak_view_floats(&job->bias, channel) : NULL;
     bool is_last = depth.end == job->packed.type.dims[PACKED_DEPTH];
     panel.clamps = is_last && epilogue->clamps;
     aim_prefetch(job, work, depth, &panel);
-    kernels->panel_product(&panel);
+    (job->is_quads ? kernels->code_product : kernels->panel_product)(&panel);
     if (is_last) {
-        ak_epilogue_finish(epilogue, kernels, work->at, panel.rows, panel.columns);
+        ak_epilogue_finish(epilogue, kernels, work->at, panel.rows, panel.columns, panel.c,
+                           panel.c_stride);
     }
 }
 
@@ -92,15 +99,18 @@ static void multiply_block(const product_job *job, const ak_task_context *task, 
     const ak_kernels *kernels = task->kernels;
     int64_t total = job->packed.type.dims[PACKED_DEPTH];
     ak_panel_product panel = {.rows = work->rows.end - work->rows.begin,
-                              .b_is_half = job->packed.type.dtype == ANEKIT_FP16,
+                              .format = ak_format_of(&job->packed),
                               .widened = task->scratch,
                               .low = job->epilogue.low,
                               .high = job->epilogue.high};
+    /* The scratch holds the widened weights, then sums on their way to codes, then patches. */
+    panel.c = panel.widened + job->depth_block * kernels->panel_width;
+    panel.c_stride = kernels->panel_width;
+    float *patches = panel.c + (job->epilogue.quantizes ? panel.rows * panel.c_stride : 0);
     for (int64_t k = 0; k < total; k += job->depth_block) {
         ak_range depth = {k, ak_min(k + job->depth_block, total)};
         panel.depth = depth.end - depth.begin;
         if (job->patches != NULL) {
-            float *patches = panel.widened + job->depth_block * kernels->panel_width;
             panel.a = patches;
             panel.a_stride = patch_stride(job->depth_block);
             ak_gather_patches(job->patches, kernels, work->at[AK_GROUP], work->rows, depth, patches,
@@ -152,7 +162,15 @@ static void choose_blocks(const ak_plan *plan, product_job *job, int64_t threads
     int64_t tiles = ak_ceil_div(dims[AK_ROW], kernels->tile_rows);
     int64_t even_depth = ak_ceil_div(depth, ak_ceil_div(depth, kernels->panel_depth));
     job->depth_block = ak_min(ak_round_up(even_depth, 16), depth);
-    int64_t most_rows = ak_min(BLOCK_ELEMENTS / job->depth_block, MOST_BLOCK_ROWS);
+    /* Integer sums are made whole, and a lone row reads its weights as one stream. Sums of whole
+     * numbers in fp32 are exact only up to WHOLE_DEPTH. */
+    if (job->is_quads || job->epilogue.quantizes ||
+        (dims[AK_ROW] == 1 &&
+         depth <= (job->scales.storage != NULL ? WHOLE_DEPTH : STREAM_DEPTH))) {
+        job->depth_block = depth;
+    }
+    int64_t most_rows = ak_clamp(BLOCK_ELEMENTS / job->depth_block, (int64_t)4 * kernels->tile_rows,
+                                 MOST_BLOCK_ROWS);
     job->row_blocks = ak_ceil_div(dims[AK_ROW], most_rows);
     job->column_blocks = 1;
     int64_t batches = dims[AK_OUTER] * dims[AK_GROUP];
@@ -170,7 +188,10 @@ static void choose_blocks(const ak_plan *plan, product_job *job, int64_t threads
 void ak_plan_product_into(ak_plan *plan, const ak_product_operands *operands,
                           const ak_epilogue *epilogue) {
     const ak_kernels *kernels = plan->machine.kernels;
-    product_job job = {.a = operands->a, .epilogue = *epilogue};
+    product_job job = {.a = operands->a,
+                       .scales = operands->scales,
+                       .is_quads = operands->is_quads,
+                       .epilogue = *epilogue};
     job.packed = ak_plan_pack(plan, &operands->b);
     job.bias = ak_arrange_dense(plan, &operands->bias, ANEKIT_FP32);
     if (operands->patches != NULL) {
@@ -185,10 +206,9 @@ void ak_plan_product_into(ak_plan *plan, const ak_product_operands *operands,
     int64_t work = (int64_t)(products < 1e15 ? products : 1e15) / PRODUCTS_PER_MOVE;
     choose_blocks(plan, &job, ak_plan_task_count(plan, work, ak_pool_threads(plan->machine.pool)));
     int64_t scratch = job.depth_block * kernels->panel_width;
-    if (job.patches != NULL) {
-        int64_t rows = ak_ceil_div(dims[AK_ROW], job.row_blocks) + (int64_t)2 * kernels->tile_rows;
-        scratch += rows * patch_stride(job.depth_block);
-    }
+    int64_t rows = ak_ceil_div(dims[AK_ROW], job.row_blocks) + (int64_t)2 * kernels->tile_rows;
+    scratch += job.patches != NULL ? rows * patch_stride(job.depth_block) : 0;
+    scratch += epilogue->quantizes ? rows * kernels->panel_width : 0;
     ak_plan_use(plan, &job.a);
     ak_plan_use(plan, &job.packed);
     ak_plan_use(plan, &job.bias);
@@ -206,7 +226,12 @@ void ak_plan_product(ak_plan *plan, const ak_product_operands *operands, const a
         ak_epilogue epilogue = ak_plan_epilogue(plan, result, grid, AK_FUSE_NOTHING);
         ak_plan_accelerated(plan, operands, &epilogue.out);
     } else {
-        ak_epilogue epilogue = ak_plan_epilogue(plan, result, grid, AK_FUSE_ALL);
+        const int64_t *b = operands->b.type.dims;
+        int64_t depth =
+            anekit_type_count(&operands->b.type) / (b[0] * b[1] * grid->dims[AK_COLUMN]);
+        bool is_one_pass = operands->is_quads || depth <= WHOLE_DEPTH;
+        ak_epilogue epilogue = ak_plan_epilogue(
+            plan, result, grid, is_one_pass ? AK_FUSE_CHAIN_AND_QUANTIZE : AK_FUSE_CHAIN);
         ak_plan_product_into(plan, operands, &epilogue);
     }
 }

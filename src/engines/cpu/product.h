@@ -10,6 +10,8 @@ typedef struct ak_product_operands {
     const ak_patches *patches; /* or else these, in place of `a` */
     ak_view b;                 /* as ak_plan_pack takes it */
     ak_view bias;              /* absent, or [groups * columns] */
+    ak_view scales;            /* the same; they apply before the bias */
+    bool is_quads;             /* each element of `a` and `b` is four int8 codes */
 } ak_product_operands;
 
 void ak_plan_product_into(ak_plan *plan, const ak_product_operands *operands,

@@ -13,6 +13,7 @@ typedef struct taps_job {
     bool counts_padding;
     ak_patches input;
     ak_view weights; /* [taps, channels] */
+    ak_view scales;
     ak_view bias;
     ak_epilogue epilogue;
 } taps_job;
@@ -75,6 +76,7 @@ static void run_taps(const void *context, const ak_task_context *task) {
                       .x_step = window->stride[WIDTH] * job->input.x.strides[1 + WIDTH],
                       .taps = task->scratch,
                       .weights = ak_view_floats(&job->weights, 0),
+                      .scales = ak_view_floats(&job->scales, 0),
                       .bias = ak_view_floats(&job->bias, 0),
                       .low = job->epilogue.low,
                       .high = job->epilogue.high};
@@ -108,17 +110,18 @@ static void plan_taps(ak_plan *plan, const ak_node *node, taps_job *job) {
                            .job_size = sizeof *job, .scratch_size = (size_t)taps * sizeof(ak_tap)});
 }
 
-bool ak_plan_depthwise(ak_plan *plan, const ak_node *node, const ak_patches *input) {
+bool ak_plan_depthwise(ak_plan *plan, const ak_node *node, const ak_patches *input,
+                       const ak_layer *layer) {
     const ak_window *window = &input->window;
     if (window->groups != window->in_channels || window->groups != window->out_channels) {
         return false;
     }
     int64_t taps = window->kernel[0] * window->kernel[1] * window->kernel[2];
-    ak_view weights = ak_plan_input(plan, node, "weight");
+    ak_view weights = layer->weight;
     ak_view bias = ak_plan_input(plan, node, "bias");
     weights = ak_arrange_reshaped(plan, &weights, AK_DIMS(window->groups, taps));
     weights = ak_view_swap(&weights, 0, 1);
-    taps_job job = {AK_TAP_WEIGHTED, .input = *input};
+    taps_job job = {AK_TAP_WEIGHTED, .input = *input, .scales = layer->scales};
     job.weights = ak_arrange_dense(plan, &weights, ANEKIT_FP32);
     job.bias = ak_arrange_dense(plan, &bias, ANEKIT_FP32);
     plan_taps(plan, node, &job);

@@ -1,5 +1,6 @@
 /* Finds W8A8 products: those that the hardware sums in integers and scales afterwards. */
 #include "engines/sim/step.h"
+#include "ir/affine.h"
 
 /* scale * (codes - zero_point), with one scale in all or one for each index of axis 0. */
 typedef struct affine {
@@ -8,47 +9,15 @@ typedef struct affine {
     const anekit_array *zero_point; /* or null */
 } affine;
 
-static const struct {
-    ak_op_id op;
-    const char *codes;
-    const char *zero_point;
-} forms[] = {
-    {AK_OP_dequantize, "input", "zero_point"},
-    {AK_OP_constexpr_affine_dequantize, "quantized_data", "zero_point"},
-    {AK_OP_constexpr_blockwise_shift_scale, "data", "offset"},
-};
-
-static bool follows_first_axis(const ak_node *node, const anekit_array *array) {
-    if (array == NULL || ak_sim_count(array) == 1) {
-        return true;
-    }
-    const anekit_type *type = &node->results[0]->array.type;
-    if (ak_sim_count(array) != type->dims[0]) {
+static bool find_affine(const ak_sim_compiler *compiler, const ak_value *value, affine *found) {
+    ak_affine form;
+    if (!ak_affine_of(value, &form)) {
         return false;
     }
-    if (node->op->id == AK_OP_constexpr_blockwise_shift_scale) {
-        return array->type.dims[0] == type->dims[0];
-    }
-    return ak_call_int(&(ak_call){node, NULL}, "axis") % type->rank == 0;
-}
-
-static bool find_affine(const ak_sim_compiler *compiler, const ak_value *value, affine *found) {
-    const ak_node *node = value->producer;
-    for (size_t form = 0; node != NULL && form < AK_COUNT_OF(forms); form++) {
-        if (node->op->id != forms[form].op) {
-            continue;
-        }
-        const ak_value *zero_point = ak_node_input(node, forms[form].zero_point);
-        found->codes = ak_node_input(node, forms[form].codes);
-        found->scale = &compiler->arrays[ak_node_input(node, "scale")->id];
-        found->zero_point = zero_point == NULL ? NULL : &compiler->arrays[zero_point->id];
-        anekit_dtype dtype = found->codes->array.type.dtype;
-        return (dtype == ANEKIT_INT8 || dtype == ANEKIT_UINT8) &&
-               (zero_point == NULL || zero_point->array.type.dtype == dtype) &&
-               follows_first_axis(node, found->scale) &&
-               follows_first_axis(node, found->zero_point);
-    }
-    return false;
+    found->codes = form.codes;
+    found->scale = &compiler->arrays[form.scale->id];
+    found->zero_point = form.zero_point == NULL ? NULL : &compiler->arrays[form.zero_point->id];
+    return true;
 }
 
 static double of_filter(const anekit_array *array, int64_t filter) {

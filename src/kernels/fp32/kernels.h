@@ -27,7 +27,21 @@ typedef struct ak_plane_move {
     int64_t columns;
 } ak_plane_move;
 
-/* c = clamp(a * b + bias + addend), for one panel of columns. */
+typedef enum ak_weight_format {
+    AK_WEIGHTS_FP32,
+    AK_WEIGHTS_FP16,
+    AK_WEIGHTS_BF16,
+    AK_WEIGHTS_INT8,
+} ak_weight_format;
+
+static inline int64_t ak_weight_size(ak_weight_format format) {
+    if (format == AK_WEIGHTS_FP32) {
+        return 4;
+    }
+    return format == AK_WEIGHTS_INT8 ? 1 : 2;
+}
+
+/* c = clamp(a * b * scales + bias + addend), for one panel of columns. */
 typedef struct ak_panel_product {
     int64_t rows;
     int64_t depth;
@@ -35,11 +49,12 @@ typedef struct ak_panel_product {
     const float *a; /* [rows, depth] */
     int64_t a_stride;
     const void *b; /* [depth, panel_width], readable to the end of each row */
-    bool b_is_half;
-    float *widened; /* room for `b` in fp32, if it is fp16 */
+    ak_weight_format format;
+    float *widened; /* room for `b` in fp32, if it is narrower */
     float *c;
     int64_t c_stride;
-    const float *bias;   /* null, or one for each column */
+    const float *scales; /* these two are null, or hold one for each column */
+    const float *bias;
     const float *addend; /* null, or [rows, columns]; may be `c` */
     int64_t addend_stride;
     bool clamps;
@@ -48,6 +63,29 @@ typedef struct ak_panel_product {
     const void *upcoming; /* bytes to bring into the cache meanwhile */
     int64_t upcoming_size;
 } ak_panel_product;
+
+/* reals = (codes - zero_point) * scale, in either direction. */
+typedef struct ak_code_move {
+    float scale;
+    int zero_point;
+    bool is_unsigned;
+    int64_t rows;
+    int64_t columns;
+    float *reals;
+    int64_t real_stride;
+    int8_t *codes;
+    int64_t code_stride;
+} ak_code_move;
+
+typedef struct ak_vector_product {
+    const void *matrix; /* [rows, columns] */
+    bool is_half;
+    int64_t stride;
+    int64_t rows;
+    int64_t columns;
+    const float *vector;
+    float *out;
+} ak_vector_product;
 
 typedef enum ak_map_op {
     AK_MAP_ADD,
@@ -152,7 +190,8 @@ typedef struct ak_tap_run {
     int64_t tap_count;
     float scale;
     const float *weights;
-    const float *bias; /* may be null */
+    const float *scales; /* these two may be null, and apply to the sum in this order */
+    const float *bias;
     float low;
     float high;
 } ak_tap_run;
@@ -188,6 +227,14 @@ typedef struct ak_kernels {
     void (*copy_rows)(ak_move move, const ak_plane_move *plane);
     void (*transpose)(ak_move move, const ak_plane_move *plane);
     void (*panel_product)(const ak_panel_product *product);
+    /* May be null. Each element of `a` and `b` is four int8 codes, summed exactly; it needs scales.
+     */
+    void (*code_product)(const ak_panel_product *product);
+    bool takes_negative_codes; /* in `a` */
+    void (*quantize)(const ak_code_move *move);
+    void (*dequantize)(const ak_code_move *move);
+    void (*dot_rows)(const ak_vector_product *product);   /* matrix times vector */
+    void (*weigh_rows)(const ak_vector_product *product); /* vector times matrix */
     void (*map)(const ak_map *map);
     void (*rows)(const ak_rows *rows);
     void (*softmax_block)(const ak_softmax_block *block);

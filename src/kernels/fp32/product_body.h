@@ -1,154 +1,147 @@
 /* The matrix product: a tile of sums held in registers, walked down one panel of packed columns. */
-#include "kernels/fp32/move_body.h"
+#include "kernels/fp32/tile_body.h"
 
-#define CACHE_LINE 64
 #define UNROLLED_DEPTH 2
-/* How many elements ahead the weights are brought from the second-level cache to the first. */
-#define WEIGHTS_AHEAD 256
+/* A lone row is bound by memory, and asks for its weights this many bytes ahead. */
+#define STREAM_AHEAD 4096
 
-/* fp16 weights halve the memory and its traffic. The first tile widens them as it goes, and the
+/* Narrow weights cut the memory and its traffic. The first tile widens them as it goes, and the
  * tiles below it read that copy from the cache. */
-typedef enum weight_source {
-    FROM_FLOAT,
-    FROM_HALF,
-    FROM_HALF_KEEPING
-} weight_source;
+typedef enum weight_use {
+    READ,
+    READ_AND_KEEP,
+    STREAM
+} weight_use;
 
-typedef struct tile_work {
-    const ak_panel_product *product;
-    int64_t row;
-    const void *b;
-    const char *upcoming; /* this tile's share of what to prefetch */
-    int64_t upcoming_step;
-} tile_work;
+typedef struct tile_shape {
+    int rows;
+    int vectors;
+    ak_weight_format format;
+    weight_use use;
+} tile_shape;
 
-AK_INLINE void start_sums(const ak_panel_product *product, int64_t row,
-                          vec sums[TILE_ROWS][TILE_VECTORS], int rows, int vectors) {
-    int last = product->columns - (vectors - 1) * LANES;
-    AK_UNROLL
-    for (int64_t v = 0; v < vectors; v++) {
-        int count = v == vectors - 1 ? last : LANES;
-        vec bias = product->bias ? vec_load(product->bias + v * LANES, count) : vec_splat(0);
-        AK_UNROLL
-        for (int r = 0; r < rows; r++) {
-            sums[r][v] = bias;
-            prefetch_later(product->c + (row + r) * product->c_stride + v * LANES, 0);
-            if (product->addend != NULL) {
-                prefetch_later(product->addend + (row + r) * product->addend_stride + v * LANES, 0);
-            }
-        }
+AK_INLINE vec load_weights(ak_weight_format format, const void *b, int64_t at) {
+    switch (format) {
+    case AK_WEIGHTS_FP16:
+        return vec_load_half((const uint16_t *)b + at, LANES);
+    case AK_WEIGHTS_BF16:
+        return vec_load_bfloat((const uint16_t *)b + at);
+    case AK_WEIGHTS_INT8:
+        return vec_load_int8((const int8_t *)b + at);
+    default:
+        return vec_load((const float *)b + at, LANES);
     }
 }
 
-AK_INLINE void finish_sums(const ak_panel_product *shared, int64_t row,
-                           vec sums[TILE_ROWS][TILE_VECTORS], int rows, int vectors, int last) {
-    const ak_panel_product product = *shared; /* the stores below could alias it */
-    AK_UNROLL
-    for (int r = 0; r < rows; r++) {
-        AK_UNROLL
-        for (int64_t v = 0; v < vectors; v++) {
-            int count = v == vectors - 1 ? last : LANES;
-            vec sum = sums[r][v];
-            if (product.addend != NULL) {
-                const float *addend = product.addend + (row + r) * product.addend_stride;
-                sum = vec_add(sum, vec_load(addend + v * LANES, count));
-            }
-            if (product.clamps) {
-                sum = vec_clamp(sum, vec_splat(product.low), vec_splat(product.high));
-            }
-            vec_store(product.c + (row + r) * product.c_stride + v * LANES, sum, count);
-        }
-    }
-}
-
-AK_INLINE void add_products(vec sums[TILE_ROWS][TILE_VECTORS], const float *a, int64_t a_stride,
-                            const void *b, float *widened, int64_t k, int rows, int vectors,
-                            weight_source source) {
+AK_INLINE void add_products(vec sums[TILE_ROWS][TILE_VECTORS], const tile_work *work, int64_t k,
+                            tile_shape shape) {
+    int64_t size = ak_weight_size(shape.format);
     vec weights[TILE_VECTORS];
     AK_UNROLL
-    for (int64_t v = 0; v < vectors; v++) {
+    for (int64_t v = 0; v < shape.vectors; v++) {
         int64_t at = k * PANEL_WIDTH + v * LANES;
-        weights[v] = source == FROM_FLOAT ? vec_load((const float *)b + at, LANES)
-                                          : vec_load_half((const uint16_t *)b + at, LANES);
-        if (source == FROM_FLOAT && v * LANES * sizeof(float) % CACHE_LINE == 0) {
-            prefetch_soon(b, (at + WEIGHTS_AHEAD) * (int64_t)sizeof(float));
-        }
-        if (source == FROM_HALF_KEEPING) {
-            vec_store(widened + at, weights[v], LANES);
+        bool starts_line = v * LANES * size % CACHE_LINE == 0;
+        weights[v] = load_weights(shape.format, work->b, at);
+        if (shape.use == READ && starts_line) {
+            prefetch_soon(work->b, at * size + WEIGHTS_AHEAD);
+        } else if (shape.use == STREAM && starts_line) {
+            prefetch_later(work->b, at * size + STREAM_AHEAD);
+        } else if (shape.use == READ_AND_KEEP) {
+            vec_store(work->widened + at, weights[v], LANES);
         }
     }
     AK_UNROLL
-    for (int r = 0; r < rows; r++) {
-        vec input = vec_splat(a[r * a_stride + k]);
+    for (int r = 0; r < shape.rows; r++) {
+        vec input = vec_splat(work->a[r * work->a_stride + k]);
         AK_UNROLL
-        for (int v = 0; v < vectors; v++) {
+        for (int v = 0; v < shape.vectors; v++) {
             sums[r][v] = vec_fma(input, weights[v], sums[r][v]);
         }
     }
 }
 
-AK_INLINE void multiply_tile(const tile_work *work, int rows, int vectors, weight_source source) {
-    const ak_panel_product *product = work->product;
-    int64_t depth = product->depth;
-    int64_t a_stride = product->a_stride;
-    const float *a = product->a + work->row * a_stride;
-    const void *b = work->b;
-    float *widened = product->widened;
-    const char *upcoming = work->upcoming;
-    int64_t upcoming_step = work->upcoming_step;
+AK_INLINE void multiply_tile(const tile_work *shared, tile_shape shape) {
+    tile_work work = *shared; /* a copy that stores cannot alias */
+    int64_t depth = work.product->depth;
     vec sums[TILE_ROWS][TILE_VECTORS];
-    start_sums(product, work->row, sums, rows, vectors);
+    start_sums(&work, sums, shape.rows, shape.vectors);
     int64_t k = 0;
     for (; k + UNROLLED_DEPTH <= depth; k += UNROLLED_DEPTH) {
-        __builtin_prefetch(upcoming, 0, 2);
-        upcoming += upcoming_step;
+        prefetch_later(work.upcoming, 0);
+        work.upcoming += work.upcoming_step;
         AK_UNROLL
         for (int i = 0; i < UNROLLED_DEPTH; i++) {
-            add_products(sums, a, a_stride, b, widened, k + i, rows, vectors, source);
+            add_products(sums, &work, k + i, shape);
         }
     }
     for (; k < depth; k++) {
-        add_products(sums, a, a_stride, b, widened, k, rows, vectors, source);
+        add_products(sums, &work, k, shape);
     }
-    finish_sums(product, work->row, sums, rows, vectors, product->columns - (vectors - 1) * LANES);
+    finish_sums(&work, sums, shape.rows, shape.vectors);
 }
 
-#define TILE_CASE(count, call)                                                                     \
-    case count:                                                                                    \
-        call;                                                                                      \
-        break
+AK_INLINE void multiply_wide_tile(const tile_work *work, int rows, int vectors) {
+    multiply_tile(work, (tile_shape){rows, vectors, AK_WEIGHTS_FP32, READ});
+}
 
-AK_INLINE void multiply_rows(const tile_work *work, int rows, int vectors, weight_source source) {
+AK_INLINE void multiply_rows(const tile_work *work, int rows, int vectors) {
     switch (rows) {
-        TILE_CASE(1, multiply_tile(work, 1, vectors, source));
+        TILE_CASE(1, multiply_wide_tile(work, 1, vectors));
 #if TILE_ROWS > 2
-        TILE_CASE(2, multiply_tile(work, 2, vectors, source));
-        TILE_CASE(3, multiply_tile(work, 3, vectors, source));
-        TILE_CASE(4, multiply_tile(work, 4, vectors, source));
-        TILE_CASE(5, multiply_tile(work, 5, vectors, source));
+        TILE_CASE(2, multiply_wide_tile(work, 2, vectors));
+        TILE_CASE(3, multiply_wide_tile(work, 3, vectors));
+        TILE_CASE(4, multiply_wide_tile(work, 4, vectors));
+        TILE_CASE(5, multiply_wide_tile(work, 5, vectors));
 #endif
     default:
-        multiply_tile(work, TILE_ROWS, vectors, source);
+        multiply_wide_tile(work, TILE_ROWS, vectors);
     }
 }
 
-static void multiply_float(const tile_work *work, int rows) {
+static void multiply_wide(const tile_work *work, int rows) {
     switch (ak_ceil_div(work->product->columns, LANES)) {
-        TILE_CASE(1, multiply_rows(work, rows, 1, FROM_FLOAT));
+        TILE_CASE(1, multiply_rows(work, rows, 1));
 #if TILE_VECTORS > 2
-        TILE_CASE(2, multiply_rows(work, rows, 2, FROM_FLOAT));
-        TILE_CASE(3, multiply_rows(work, rows, 3, FROM_FLOAT));
+        TILE_CASE(2, multiply_rows(work, rows, 2));
+        TILE_CASE(3, multiply_rows(work, rows, 3));
 #endif
     default:
-        multiply_rows(work, rows, TILE_VECTORS, FROM_FLOAT);
+        multiply_rows(work, rows, TILE_VECTORS);
     }
 }
 
-static void multiply_half(const tile_work *work, int rows, bool keeps) {
-    if (keeps) {
-        multiply_tile(work, TILE_ROWS, TILE_VECTORS, FROM_HALF_KEEPING);
+/* Returns how many rows it did. The weights are widened unless that was all of them. */
+AK_INLINE int start_narrow_as(const tile_work *work, ak_weight_format format) {
+    const ak_panel_product *product = work->product;
+    if (product->columns <= PANEL_WIDTH - LANES) {
+        for (int64_t k = 0; k < product->depth; k++) {
+            for (int64_t at = k * PANEL_WIDTH; at < k * PANEL_WIDTH + product->columns;
+                 at += LANES) {
+                vec_store(work->widened + at, load_weights(format, work->b, at), LANES);
+            }
+        }
+        return 0;
+    }
+    if (product->rows >= TILE_ROWS) {
+        multiply_tile(work, (tile_shape){TILE_ROWS, TILE_VECTORS, format, READ_AND_KEEP});
+        return TILE_ROWS;
+    }
+    if (product->rows > 1) {
+        multiply_tile(work, (tile_shape){1, TILE_VECTORS, format, READ_AND_KEEP});
     } else {
-        multiply_rows(work, rows, TILE_VECTORS, FROM_HALF);
+        multiply_tile(work, (tile_shape){1, TILE_VECTORS, format, STREAM});
+    }
+    return 1;
+}
+
+static int start_narrow(const tile_work *work) {
+    switch (work->product->format) {
+    case AK_WEIGHTS_FP16:
+        return start_narrow_as(work, AK_WEIGHTS_FP16);
+    case AK_WEIGHTS_BF16:
+        return start_narrow_as(work, AK_WEIGHTS_BF16);
+    default:
+        return start_narrow_as(work, AK_WEIGHTS_INT8);
     }
 }
 
@@ -161,28 +154,15 @@ AK_INLINE int rows_of_tile(int64_t left) {
 }
 
 static void panel_product(const ak_panel_product *product) {
-    tile_work work = {product, 0, product->b, product->upcoming, 0};
     int64_t steps = product->depth / UNROLLED_DEPTH;
-    if (product->upcoming_size > 0 && steps > 0) {
-        int64_t tiles = ak_ceil_div(product->rows, TILE_ROWS);
-        work.upcoming_step = ak_min(product->upcoming_size / ak_max(tiles * steps, 1), CACHE_LINE);
-    } else {
-        work.upcoming = product->b;
+    tile_work work = first_tile(product, steps);
+    if (product->format != AK_WEIGHTS_FP32) {
+        next_tile(&work, start_narrow(&work), steps);
+        work.b = product->widened;
     }
-    if (product->b_is_half && product->columns > PANEL_WIDTH - LANES) {
-        multiply_half(&work, (int)ak_min(product->rows, TILE_ROWS), product->rows > TILE_ROWS);
-        work.upcoming += steps * work.upcoming_step;
-        work.row = TILE_ROWS;
-    } else if (product->b_is_half) {
-        int64_t columns = ak_round_up(product->columns, LANES);
-        copy_rows(AK_MOVE_WIDEN, &(ak_plane_move){product->widened, PANEL_WIDTH, product->b,
-                                                  PANEL_WIDTH, product->depth, columns});
-    }
-    work.b = product->b_is_half ? product->widened : product->b;
     while (work.row < product->rows) {
         int rows = rows_of_tile(product->rows - work.row);
-        multiply_float(&work, rows);
-        work.upcoming += steps * work.upcoming_step;
-        work.row += rows;
+        multiply_wide(&work, rows);
+        next_tile(&work, rows, steps);
     }
 }

@@ -1,4 +1,7 @@
 /* Reductions, softmax and normalisation. */
+#ifndef AK_KERNELS_FP32_ROWS_BODY_H
+#define AK_KERNELS_FP32_ROWS_BODY_H
+
 #include "kernels/fp32/math_body.h"
 
 /* Four chains of additions hide each one's latency. */
@@ -180,3 +183,5 @@ static void softmax_block(const ak_softmax_block *block) {
         softmax_columns(*block, first, 1);
     }
 }
+
+#endif

@@ -1,9 +1,11 @@
 /* Included once by each kernels_*.c, after its vector vocabulary and tile shape. */
+#include "kernels/fp32/int8_body.h"
 #include "kernels/fp32/map_body.h"
 #include "kernels/fp32/move_body.h"
 #include "kernels/fp32/product_body.h"
 #include "kernels/fp32/rows_body.h"
 #include "kernels/fp32/taps_body.h"
+#include "kernels/fp32/vector_body.h"
 #include "kernels/fp32/winograd_body.h"
 
 const ak_kernels KERNEL_TABLE = {
@@ -14,6 +16,14 @@ const ak_kernels KERNEL_TABLE = {
     .copy_rows = copy_rows,
     .transpose = transpose,
     .panel_product = panel_product,
+#ifndef NO_QUAD_DOT
+    .code_product = code_product,
+    .takes_negative_codes = DOT_TAKES_NEGATIVE_CODES,
+#endif
+    .quantize = quantize,
+    .dequantize = dequantize,
+    .dot_rows = dot_rows,
+    .weigh_rows = weigh_rows,
     .map = map_block,
     .rows = run_rows,
     .softmax_block = softmax_block,

@@ -18,7 +18,7 @@ AK_INLINE void tap_pixels(ak_tap_op op, const ak_tap_run *run, int64_t first, in
         vec results[TAP_PIXELS];
         AK_UNROLL
         for (int p = 0; p < pixels; p++) {
-            results[p] = run->bias != NULL ? vec_load(run->bias + channel, count) : start;
+            results[p] = start;
         }
         for (int64_t t = 0; t < run->tap_count; t++) {
             const float *x = run->x + (run->taps[t].input + first * run->x_step + channel);
@@ -31,9 +31,12 @@ AK_INLINE void tap_pixels(ak_tap_op op, const ak_tap_run *run, int64_t first, in
                     apply_tap(op, vec_load(x + p * run->x_step, count), weight, results[p]);
             }
         }
+        vec scale = run->scales != NULL ? vec_load(run->scales + channel, count) : vec_splat(1);
+        vec bias = run->bias != NULL ? vec_load(run->bias + channel, count) : vec_splat(0);
         AK_UNROLL
         for (int p = 0; p < pixels; p++) {
-            vec result = vec_clamp(results[p], vec_splat(run->low), vec_splat(run->high));
+            vec result = op == AK_TAP_WEIGHTED ? vec_fma(results[p], scale, bias) : results[p];
+            result = vec_clamp(result, vec_splat(run->low), vec_splat(run->high));
             vec_store(run->out + (first + p) * run->channels + channel, result, count);
         }
     }

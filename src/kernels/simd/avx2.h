@@ -153,4 +153,44 @@ AK_INLINE float vec_first(vec a) {
     return _mm256_cvtss_f32(a);
 }
 
+AK_INLINE vec vec_load_bfloat(const uint16_t *from) {
+    return _mm256_castsi256_ps(
+        _mm256_slli_epi32(_mm256_cvtepu16_epi32(load_words(from, LANES)), 16));
+}
+
+AK_INLINE vec vec_load_int8(const int8_t *from) {
+    return _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadl_epi64((const __m128i *)from)));
+}
+
+AK_INLINE void vec_store_int8(int8_t *to, vec value) {
+    __m256i whole = _mm256_cvtps_epi32(value);
+    __m128i words =
+        _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+    _mm_storel_epi64((__m128i *)to, _mm_packs_epi16(words, words));
+}
+
+typedef __m256i ivec;
+
+AK_INLINE ivec ivec_splat(int32_t value) {
+    return _mm256_set1_epi32(value);
+}
+
+AK_INLINE ivec ivec_load(const int32_t *from) {
+    return _mm256_loadu_si256((const ivec *)from);
+}
+
+AK_INLINE vec ivec_to_float(ivec value) {
+    return _mm256_cvtepi32_ps(value);
+}
+
+/* The first instruction saturates at 16 bits, which two codes of 0 to 127 cannot reach. */
+#define DOT_TAKES_NEGATIVE_CODES false
+
+AK_INLINE ivec ivec_dot_quads(ivec total, ivec x, ivec weights) {
+    ivec pairs = _mm256_maddubs_epi16(x, weights);
+    total = _mm256_add_epi32(total, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+    __asm__("" : "+v"(total)); /* or the compiler puts all the products first, and spills them */
+    return total;
+}
+
 #endif

@@ -136,4 +136,41 @@ AK_INLINE float vec_first(vec a) {
     return _mm512_cvtss_f32(a);
 }
 
+AK_INLINE vec vec_load_bfloat(const uint16_t *from) {
+    return _mm512_castsi512_ps(
+        _mm512_slli_epi32(_mm512_cvtepu16_epi32(load_words(from, LANES)), 16));
+}
+
+AK_INLINE vec vec_load_int8(const int8_t *from) {
+    return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(_mm_loadu_si128((const __m128i *)from)));
+}
+
+AK_INLINE void vec_store_int8(int8_t *to, vec value) {
+    _mm_storeu_si128((__m128i *)to, _mm512_cvtepi32_epi8(_mm512_cvtps_epi32(value)));
+}
+
+typedef __m512i ivec;
+
+AK_INLINE ivec ivec_splat(int32_t value) {
+    return _mm512_set1_epi32(value);
+}
+
+AK_INLINE ivec ivec_load(const int32_t *from) {
+    return _mm512_loadu_si512((const ivec *)from);
+}
+
+AK_INLINE vec ivec_to_float(ivec value) {
+    return _mm512_cvtepi32_ps(value);
+}
+
+/* The first instruction saturates at 16 bits, which two codes of 0 to 127 cannot reach. */
+#define DOT_TAKES_NEGATIVE_CODES false
+
+AK_INLINE ivec ivec_dot_quads(ivec total, ivec x, ivec weights) {
+    ivec pairs = _mm512_maddubs_epi16(x, weights);
+    total = _mm512_add_epi32(total, _mm512_madd_epi16(pairs, _mm512_set1_epi16(1)));
+    __asm__("" : "+v"(total)); /* or the compiler puts all the products first, and spills them */
+    return total;
+}
+
 #endif

@@ -2,6 +2,14 @@
 #ifndef AK_KERNELS_SIMD_INLINE_H
 #define AK_KERNELS_SIMD_INLINE_H
 
+#ifdef AK_SANITIZE_ADDRESS
+
+/* Instrumenting every specialised copy would take the compiler minutes. */
+#define AK_INLINE static inline
+#define AK_UNROLL
+
+#else
+
 #define AK_INLINE static inline __attribute__((always_inline))
 
 /* Before a loop of constant length whose arrays must stay in registers. */
@@ -9,6 +17,8 @@
 #define AK_UNROLL _Pragma("unroll")
 #else
 #define AK_UNROLL _Pragma("GCC unroll 16")
+#endif
+
 #endif
 
 #endif

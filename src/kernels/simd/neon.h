@@ -137,4 +137,48 @@ AK_INLINE float vec_first(vec a) {
     return vgetq_lane_f32(a, 0);
 }
 
+AK_INLINE vec vec_load_bfloat(const uint16_t *from) {
+    return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(from), 16));
+}
+
+AK_INLINE vec vec_load_int8(const int8_t *from) {
+    int32_t quad = 0;
+    memcpy(&quad, from, sizeof quad);
+    int16x8_t words = vmovl_s8(vreinterpret_s8_s32(vdup_n_s32(quad)));
+    return vcvtq_f32_s32(vmovl_s16(vget_low_s16(words)));
+}
+
+AK_INLINE void vec_store_int8(int8_t *to, vec value) {
+    int16x4_t words = vmovn_s32(vcvtq_s32_f32(value));
+    int32_t quad = vget_lane_s32(vreinterpret_s32_s8(vmovn_s16(vcombine_s16(words, words))), 0);
+    memcpy(to, &quad, sizeof quad);
+}
+
+/* Every Apple chip has the dot product. Elsewhere it is used if the compiler is told of it. */
+#ifdef __ARM_FEATURE_DOTPROD
+
+typedef int32x4_t ivec;
+
+AK_INLINE ivec ivec_splat(int32_t value) {
+    return vdupq_n_s32(value);
+}
+
+AK_INLINE ivec ivec_load(const int32_t *from) {
+    return vld1q_s32(from);
+}
+
+AK_INLINE vec ivec_to_float(ivec value) {
+    return vcvtq_f32_s32(value);
+}
+
+#define DOT_TAKES_NEGATIVE_CODES true
+
+AK_INLINE ivec ivec_dot_quads(ivec total, ivec x, ivec weights) {
+    return vdotq_s32(total, vreinterpretq_s8_s32(x), vreinterpretq_s8_s32(weights));
+}
+
+#else
+#define NO_QUAD_DOT
+#endif
+
 #endif

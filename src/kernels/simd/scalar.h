@@ -119,4 +119,45 @@ AK_INLINE float vec_first(vec a) {
     return a;
 }
 
+/* These three take all lanes. What is stored must be whole and in range. */
+AK_INLINE vec vec_load_bfloat(const uint16_t *from) {
+    return ak_bf16_to_float(*from);
+}
+
+AK_INLINE vec vec_load_int8(const int8_t *from) {
+    return *from;
+}
+
+AK_INLINE void vec_store_int8(int8_t *to, vec value) {
+    *to = (int8_t)value;
+}
+
+/* Lanes of int32, or of four int8 codes. */
+typedef int32_t ivec;
+
+AK_INLINE ivec ivec_splat(int32_t value) {
+    return value;
+}
+
+AK_INLINE ivec ivec_load(const int32_t *from) {
+    ivec value = 0;
+    memcpy(&value, from, sizeof value);
+    return value;
+}
+
+AK_INLINE vec ivec_to_float(ivec value) {
+    return (float)value;
+}
+
+/* Adds the four products of each lane. Unless this is true, `x` must hold no negative code. */
+#define DOT_TAKES_NEGATIVE_CODES true
+
+AK_INLINE ivec ivec_dot_quads(ivec total, ivec x, ivec weights) {
+    int8_t a[4];
+    int8_t b[4];
+    memcpy(a, &x, sizeof a);
+    memcpy(b, &weights, sizeof b);
+    return total + a[0] * b[0] + a[1] * b[1] + a[2] * b[2] + a[3] * b[3];
+}
+
 #endif

@@ -1,0 +1,206 @@
+#include "engines/cpu/codes.h"
+
+#include "engines/cpu/arrange.h"
+#include "engines/cpu/lower.h"
+#include "ir/affine.h"
+#include "ir/emit.h"
+
+/* 128 * 128 times this many stays within int32. */
+#define MOST_EXACT_DEPTH ((int64_t)1 << 16)
+#define MOST_STEPS_BACK 8
+
+static bool is_known_scalar(const ak_value *value) {
+    return value->array.data != NULL && anekit_type_count(&value->array.type) == 1;
+}
+
+static bool has_one_scale(const ak_node *node) {
+    const ak_value *zero_point = ak_node_input(node, "zero_point");
+    const ak_value *codes =
+        node->op->id == AK_OP_quantize ? node->results[0] : ak_node_input(node, "input");
+    return anekit_dtype_bits(codes->array.type.dtype) == 8 &&
+           anekit_type_count(&codes->array.type) > 0 &&
+           is_known_scalar(ak_node_input(node, "scale")) &&
+           (zero_point == NULL || is_known_scalar(zero_point));
+}
+
+ak_code_move ak_code_rule(const ak_node *node) {
+    ak_call call = {node};
+    const ak_value *codes =
+        node->op->id == AK_OP_quantize ? node->results[0] : ak_node_input(node, "input");
+    return (ak_code_move){.scale = (float)ak_call_number(&call, "scale"),
+                          .zero_point = (int)ak_call_int(&call, "zero_point"),
+                          .is_unsigned = codes->array.type.dtype == ANEKIT_UINT8};
+}
+
+const ak_node *ak_sole_quantizer(const ak_plan *plan, const ak_value *value) {
+    const ak_value_plan *planned = &plan->values[value->id];
+    const ak_node *user = planned->use_count == 1 && planned->users ? planned->users->node : NULL;
+    return user != NULL && user->op->id == AK_OP_quantize && has_one_scale(user) ? user : NULL;
+}
+
+typedef struct codes_job {
+    ak_code_move rule;
+    bool quantizes;
+    ak_view reals;
+    ak_view codes;
+} codes_job;
+
+static void run_codes(const void *context, const ak_task_context *task) {
+    const codes_job *job = context;
+    ak_range part = ak_share(anekit_type_count(&job->codes.type), 64, task->index, task->count);
+    ak_code_move move = job->rule;
+    move.reals = ak_view_floats(&job->reals, part.begin);
+    move.codes = ak_view_at(&job->codes, part.begin);
+    move.rows = 1;
+    move.columns = part.end - part.begin;
+    (job->quantizes ? task->kernels->quantize : task->kernels->dequantize)(&move);
+}
+
+/* Converts to `dtype`, and keeps the order of the axes in memory. */
+static ak_view plan_conversion(ak_plan *plan, const ak_view *source, ak_code_move rule,
+                               anekit_dtype dtype) {
+    bool quantizes = dtype != ANEKIT_FP32;
+    ak_order order = ak_order_of(source);
+    ak_view from = ak_view_permute(source, &order);
+    from = ak_arrange_dense(plan, &from, quantizes ? ANEKIT_FP32 : from.type.dtype);
+    anekit_type type = ak_tensor_type(dtype, source->type.rank, source->type.dims);
+    ak_view to = ak_plan_tensor(plan, &type, &order);
+    codes_job job = {rule, quantizes, quantizes ? from : to, quantizes ? to : from};
+    int64_t count = anekit_type_count(&type);
+    ak_plan_use(plan, &from);
+    ak_plan_add(plan, &to,
+                &(ak_step){run_codes, ak_plan_task_count(plan, count, count / 64), .job = &job,
+                           .job_size = sizeof job});
+    return to;
+}
+
+bool ak_lower_codes(ak_plan *plan, const ak_node *node) {
+    if (!has_one_scale(node)) {
+        return false;
+    }
+    ak_view input = ak_plan_input(plan, node, "input");
+    anekit_dtype dtype = ak_stored_type(node->results[0]).dtype;
+    if (dtype == ANEKIT_FP64) {
+        return false;
+    }
+    ak_view result = plan_conversion(plan, &input, ak_code_rule(node), dtype);
+    ak_plan_bind(plan, node->results[0], &result);
+    return true;
+}
+
+bool ak_is_w8a8(const ak_node *node) {
+    if ((node->op->id != AK_OP_conv && node->op->id != AK_OP_linear) || !ak_is_plain_float(node)) {
+        return false;
+    }
+    ak_affine weights;
+    const ak_node *source = ak_made_by(ak_node_input(node, "x"), AK_OP_dequantize);
+    return source != NULL && has_one_scale(source) &&
+           ak_symmetric_weights_of(ak_node_input(node, "weight"), &weights);
+}
+
+void ak_claim_dequantize(ak_plan *plan, const ak_node *node) {
+    if (node->op->id != AK_OP_dequantize) {
+        return;
+    }
+    ak_value_plan *planned = &plan->values[node->results[0]->id];
+    size_t takers = 0;
+    for (const ak_use *use = planned->users; use != NULL; use = use->next) {
+        takers += ak_is_w8a8(use->node) && ak_node_input(use->node, "x") == node->results[0] &&
+                  ak_node_input(use->node, "weight") != node->results[0];
+    }
+    planned->is_fused = takers == planned->use_count;
+}
+
+/* Follows a value back through ops that keep its sign, to a relu. */
+static bool is_never_negative(const ak_value *value) {
+    for (int steps = 0; steps < MOST_STEPS_BACK && value->producer != NULL; steps++) {
+        const ak_node *node = value->producer;
+        ak_op_id op = node->op->id;
+        if (op == AK_OP_relu || op == AK_OP_relu6) {
+            return true;
+        }
+        if (op == AK_OP_quantize || op == AK_OP_dequantize) {
+            ak_code_move rule = ak_code_rule(node);
+            if (!has_one_scale(node) || rule.zero_point != 0 || !(rule.scale > 0)) {
+                return false;
+            }
+        } else if (op != AK_OP_reshape && op != AK_OP_transpose && op != AK_OP_max_pool) {
+            return false;
+        }
+        value = node->inputs[0].value;
+    }
+    return false;
+}
+
+static ak_view plan_scales(ak_plan *plan, const ak_affine *weights, double factor) {
+    const anekit_array *given = &weights->scale->array;
+    int64_t count = weights->codes->array.type.dims[0];
+    int64_t given_count = anekit_type_count(&given->type);
+    float *scales = ak_plan_alloc(plan, (size_t)count, sizeof *scales);
+    for (int64_t i = 0; scales != NULL && i < count; i++) {
+        scales[i] = (float)(anekit_array_get(given, i % given_count) * factor);
+    }
+    return ak_plan_constant(plan, &(anekit_array){ak_tensor_type(ANEKIT_FP32, 1, &count), scales});
+}
+
+static bool suits_quads(const ak_plan *plan, const ak_node *source, const ak_view *weight,
+                        int64_t depth_unit) {
+    const ak_kernels *kernels = plan->machine.kernels;
+    ak_code_move rule = ak_code_rule(source);
+    return kernels->code_product != NULL && !rule.is_unsigned && rule.zero_point == 0 &&
+           depth_unit % 4 == 0 &&
+           anekit_type_count(&weight->type) / weight->type.dims[0] <= MOST_EXACT_DEPTH &&
+           (kernels->takes_negative_codes || is_never_negative(ak_node_input(source, "input")));
+}
+
+ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
+    static const char whole_numbers = 0;
+    ak_affine weights;
+    if (node->op->id == AK_OP_conv_transpose ||
+        !ak_symmetric_weights_of(ak_node_input(node, "weight"), &weights)) {
+        return (ak_layer){ak_plan_input(plan, node, "x"), ak_plan_input(plan, node, "weight")};
+    }
+    ak_layer layer = {.weight = ak_plan_view(plan, weights.codes), .is_integral = ak_is_w8a8(node)};
+    if (!layer.is_integral) {
+        layer.x = ak_plan_input(plan, node, "x");
+        layer.scales = plan_scales(plan, &weights, 1);
+        return layer;
+    }
+    const ak_node *source = ak_node_input(node, "x")->producer;
+    ak_code_move rule = ak_code_rule(source);
+    layer.scales = plan_scales(plan, &weights, rule.scale);
+    layer.x = ak_plan_input(plan, source, "input");
+    layer.is_quads = suits_quads(plan, source, &layer.weight, depth_unit);
+    if (!layer.is_quads) {
+        /* fp32 holds the codes, their products and each block's sum exactly. */
+        ak_view codes = layer.x;
+        const ak_view *found =
+            rule.zero_point == 0 ? ak_find_derived(&codes, &whole_numbers) : NULL;
+        rule.scale = 1;
+        layer.x = found != NULL ? *found : plan_conversion(plan, &codes, rule, ANEKIT_FP32);
+        if (found == NULL && rule.zero_point == 0) {
+            ak_note_derived(plan, &codes, &whole_numbers, &layer.x);
+        }
+    }
+    return layer;
+}
+
+ak_view ak_arrange_quads(ak_plan *plan, const ak_view *codes, int axis) {
+    ak_order natural = ak_natural_order();
+    ak_order order = ak_order_with_inner(&natural, codes->type.rank, 1U << axis);
+    ak_view view = ak_view_permute(codes, &order);
+    bool is_aligned = view.offset % 4 == 0 && (uintptr_t)view.storage->data % 4 == 0;
+    if (is_aligned) {
+        view = ak_arrange_dense(plan, &view, ANEKIT_INT8);
+    } else {
+        ak_view copy = ak_plan_derived_storage(plan, &view, &view.type);
+        ak_plan_copy(plan, &copy, &view);
+        view = copy;
+    }
+    view.type.dtype = ANEKIT_FP32;
+    view.type.dims[view.type.rank - 1] /= 4;
+    view.offset /= 4;
+    ak_dense_strides(&view.type, view.strides);
+    ak_order inverse = ak_inverse_order(&order, view.type.rank);
+    return ak_view_permute(&view, &inverse);
+}
