@@ -182,6 +182,7 @@ def test_control_flow_lists_and_state(run_model, tmp_path, precision):
         check(run_model, tmp_path / str(number), program, expected)
 
 
+@pytest.mark.long
 @pytest.mark.unsanitized
 def test_a_long_list_fills_in_linear_time(run_model, tmp_path):
     """Copying the list at each write would take many minutes, and so time out."""

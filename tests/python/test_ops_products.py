@@ -13,6 +13,7 @@ from support.oracle import (
     Numbers,
     check_cases,
     each_precision,
+    each_precision_fp16_long,
     each_source,
 )
 from support.oracle import torch_oracle as on_tensors
@@ -212,6 +213,6 @@ def test_products_and_recurrent_layers(anekit, tmp_path, precision, folded):
     check_cases(anekit, tmp_path, cases(), precision, folded)
 
 
-@each_precision
+@each_precision_fp16_long
 def test_large_products_and_recurrent_layers(anekit, tmp_path, precision):
     check_cases(anekit, tmp_path, large_cases(), precision, environments=EACH_INSTRUCTION_SET)

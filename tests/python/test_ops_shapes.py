@@ -11,6 +11,7 @@ from support.oracle import (
     check_cases,
     check_refused,
     each_precision,
+    each_precision_fp16_long,
     each_source,
 )
 from support.oracle import torch_oracle as on_tensors
@@ -379,7 +380,7 @@ def test_shape_and_index_ops(anekit, tmp_path, precision, folded):
     check_cases(anekit, tmp_path, cases(), precision, folded)
 
 
-@each_precision
+@each_precision_fp16_long
 def test_large_copies(anekit, tmp_path, precision):
     check_cases(anekit, tmp_path, large_cases(), precision)
 

@@ -12,6 +12,7 @@ from support.oracle import (
     Numbers,
     check_cases,
     each_precision,
+    each_precision_fp16_long,
     each_source,
 )
 from support.oracle import torch_oracle as on_tensors
@@ -221,6 +222,6 @@ def test_convolutions_and_pools(anekit, tmp_path, precision, folded):
     check_cases(anekit, tmp_path, cases(), precision, folded)
 
 
-@each_precision
+@each_precision_fp16_long
 def test_large_convolutions_and_pools(anekit, tmp_path, precision):
     check_cases(anekit, tmp_path, large_cases(), precision, environments=EACH_INSTRUCTION_SET)

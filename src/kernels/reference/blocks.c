@@ -54,7 +54,7 @@ void ak_piece_values(const ak_piece *piece, const anekit_array *per_block, ak_fl
         ak_decode(per_block, piece->first_block, piece->count, out_values);
         return;
     }
-    ak_floats values;
+    ak_floats values = {0};
     int64_t blocks = ak_ceil_div(piece->skipped + piece->count, piece->block_length);
     ak_decode(per_block, piece->first_block, blocks, values);
     for (int64_t n = 0; n < blocks; n++) {

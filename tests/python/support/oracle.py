@@ -29,6 +29,9 @@ NOISE_OF_LONG_SUMS = 2e-5
 EACH_INSTRUCTION_SET = [{"ANEKIT_ISA": name} for name in ("scalar", "avx2", "avx512")]
 
 each_precision = pytest.mark.parametrize("precision", ["float32", "float16"])
+each_precision_fp16_long = pytest.mark.parametrize(
+    "precision", ["float32", pytest.param("float16", marks=pytest.mark.long)]
+)
 each_source = pytest.mark.parametrize("folded", [False, True], ids=["inputs", "constants"])
 
 
