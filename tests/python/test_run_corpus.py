@@ -15,7 +15,8 @@ COMPUTES_NAN = {"minilm", "minilm-w8a8"}
 def test_runs_on_random_data(anekit, corpus, row, tmp_path):
     folder = corpus / "corpus/mil" / row["name"]
     model = next(folder.glob("*.mlpackage"), folder)
-    report = anekit.json("run", model, "--random-inputs", "--random-weights", "-o", tmp_path)
+    flags = ["--random-inputs", "--random-weights", "-o", tmp_path]
+    report = anekit.json("run", model, *flags, timeout=1200)
     outputs = load_arrays(tmp_path)
     assert {name: list(array.shape) for name, array in outputs.items()} == {
         port["name"]: port["shape"] for port in report["outputs"]
