@@ -6,8 +6,11 @@ import pytest
 from bench.arrays import load_arrays
 from support.corpus import corpus_rows
 
-# As published, both multiply a mask of zeros by -inf, and the second has NaN scales.
-COMPUTES_NAN = {"minilm", "minilm-w8a8"}
+COMPUTES_NAN = {
+    "minilm",  # multiplies a mask of zeros by -inf
+    "minilm-w8a8",  # does too, and has NaN scales
+    "parakeet-preprocessor",  # takes the logarithm of a product with signed random weights
+}
 
 
 @pytest.mark.long
