@@ -65,7 +65,7 @@ anekit_status ak_legalize(const ak_graph *source, const ak_chip *chip, ak_graph 
     *out_graph = ak_graph_retain(source);
     anekit_status status = run_passes(out_graph, chip);
     if (status == ANEKIT_OK) {
-        status = ak_renew_names(out_graph, source);
+        status = ak_finish_legal(out_graph, source);
     }
     if (status != ANEKIT_OK) {
         ak_graph_release(*out_graph);

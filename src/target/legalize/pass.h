@@ -79,6 +79,6 @@ anekit_status ak_legalize_to_rank_4(ak_graph **graph, const ak_chip *chip);
 ak_pass_rule ak_split_long_axis;
 ak_pass_rule ak_avoid_hazard;
 ak_pass_rule ak_prepare_weights;
-anekit_status ak_renew_names(ak_graph **graph, const ak_graph *source);
+anekit_status ak_finish_legal(ak_graph **graph, const ak_graph *source);
 
 #endif

@@ -264,14 +264,14 @@ static anekit_dtype index_type(int64_t entries) {
 }
 
 /* Both forms store the same stream of bits. */
-ak_value *ak_weight_unpack(anekit_builder *builder, const ak_node *node, ak_args args) {
+static ak_value *unpack(anekit_builder *builder, const ak_node *node, ak_args args) {
     anekit_type bits = node->results[0]->array.type;
     const char *stream = "mask";
     bits.dtype = ANEKIT_UINT1;
     if (node->op->id == AK_OP_constexpr_lut_to_dense) {
         ak_value *lut = ak_args_get(&args, "lut");
         anekit_type table = {.dtype = ak_type_of(lut)->dtype, .rank = bits.rank + 2};
-        for (int axis = 0; axis < table.rank && axis < ANEKIT_MAX_RANK; axis++) {
+        for (int axis = 0; axis < table.rank; axis++) {
             table.dims[axis] = axis == bits.rank ? count_of(lut) : 1;
         }
         ak_args_set(&args, "lut", ak_constant_retype(builder, lut, &table));
@@ -281,6 +281,19 @@ ak_value *ak_weight_unpack(anekit_builder *builder, const ak_node *node, ak_args
     ak_args_set(&args, stream, ak_constant_retype(builder, ak_args_get(&args, stream), &bits));
     ak_args_set(&args, "shape", NULL);
     return ak_emit_args(builder, node->op->id, &args);
+}
+
+const ak_node *ak_weight_copy_unpacked(ak_rewriter *rewriter, const ak_node *node) {
+    bool can_unpack = ak_op_is_constexpr(node->op) && ak_node_is_packed(node) &&
+                      ak_builder_graph(rewriter->builder)->opset >= AK_IOS18 &&
+                      node->results[0]->array.type.rank + 2 <= ANEKIT_MAX_RANK;
+    if (!can_unpack) {
+        return ak_rewrite_copy(rewriter, node);
+    }
+    ak_args args = ak_pass_args(&(ak_pass){.rewriter = rewriter}, node);
+    ak_value *unpacked = unpack(rewriter->builder, node, args);
+    ak_rewrite_bind(rewriter, node->results[0], unpacked);
+    return unpacked != NULL ? unpacked->producer : NULL;
 }
 
 /* Rule O7 wants a vector of scales along axis 0, and rule O8 long blocks. */

@@ -11,7 +11,7 @@ ak_value *ak_weight_follow(anekit_builder *builder, const ak_node *node);
 /* Gives 8-bit block scales that are one to a row as `constexpr_affine_dequantize`; else null. */
 ak_pass_rule ak_weight_from_blocks;
 
-/* Emits a palette or sparse op of the ios16 form, on `args`, in the ios18 form. */
-ak_value *ak_weight_unpack(anekit_builder *builder, const ak_node *node, ak_args args);
+/* ak_rewrite_copy; but into an ios18 graph, a palette or sparse op takes its ios18 form. */
+const ak_node *ak_weight_copy_unpacked(ak_rewriter *rewriter, const ak_node *node);
 
 #endif

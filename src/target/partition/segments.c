@@ -110,12 +110,6 @@ static void provide(void *context, const ak_value *value) {
     }
 }
 
-static bool must_unpack(const assembler *self, const ak_node *node) {
-    return ak_op_is_constexpr(node->op) && ak_node_is_packed(node) &&
-           ak_builder_graph(self->rewriter.builder)->opset >= AK_IOS18 &&
-           self->segment->placement == AK_PLACE_ANE && !self->plan->options->as_written;
-}
-
 static void copy_node(assembler *self, const ak_node *node) {
     ak_rewriter *rewriter = &self->rewriter;
     if (self->depth > AK_MAX_NESTING) {
@@ -130,13 +124,7 @@ static void copy_node(assembler *self, const ak_node *node) {
     ak_node_visit_uses(node, provide, self);
     self->depth--;
     ak_builder_locate(rewriter->builder, node->location);
-    if (must_unpack(self, node)) {
-        ak_args args = ak_pass_args(&(ak_pass){.rewriter = rewriter}, node);
-        ak_rewrite_bind(rewriter, node->results[0],
-                        ak_weight_unpack(rewriter->builder, node, args));
-    } else {
-        ak_rewrite_copy(rewriter, node);
-    }
+    ak_weight_copy_unpacked(rewriter, node);
     for (size_t i = 0; i < node->result_count; i++) {
         note_origin(self, rewriter->mapped[node->results[i]->id], node->results[i]);
     }
@@ -202,7 +190,6 @@ static anekit_status build_segment(ak_plan *plan, ak_partition *partition, ak_va
                       .segment = &partition->segments[unit->segment]};
     self.segment->placement = unit->placement;
     bool is_on_ane = unit->placement == AK_PLACE_ANE;
-    /* Of all dialects, ios18 has been run on the most chips. */
     ak_opset opset = is_on_ane && !plan->options->as_written ? AK_IOS18 : plan->graph->opset;
     AK_TRY(ak_builder_create(plan->graph->name, opset, &self.rewriter.builder));
     anekit_status status = fill_segment(&self, first, end);
