@@ -284,7 +284,8 @@ def test_int8_chain_stays_packed(trial, rng):
         )
         hidden = program.op("linear", x.shape, x=hidden, weight=weight)
     subject = trial(program, hidden, normal(rng, x.shape))
-    subject.assert_kept_on_ane(tolerance=1e-2)
+    # Sums of codes are exact, so the new layout changes no bit.
+    assert np.array_equal(subject.run(), subject.run("--as-written"))
     makers = dict(re.findall(r"(\w+) = (\w+)\(", subject.segments))
     convs = re.findall(r"= conv\(x = (\w+), weight = (\w+)", subject.segments)
     assert [(makers[x], makers[weight]) for x, weight in convs] == [
