@@ -115,6 +115,21 @@ def test_norms_hold_at_any_size(trial, rng, norm, size):
     trial(program, NORMS[norm](program, x), normal(rng, x.shape, size)).assert_kept_on_ane()
 
 
+def test_layer_norm_with_a_large_mean(trial, rng):
+    program = Program()
+    x = program.input((8, 768))
+    y = NORMS["layer_norm"](program, x)
+    trial(program, y, normal(rng, x.shape, 500) + np.float16(1000)).assert_kept_on_ane()
+
+
+def test_log_sum_exp_of_a_masked_row(trial):
+    program = Program()
+    x = program.input((2, 2))
+    y = program.op("reduce_log_sum_exp", (2,), x=x, axes=[1], keep_dims=False)
+    subject = trial(program, y, np.array([[900, 900], [-np.inf, -np.inf]], np.float16))
+    assert subject.run(engine="cpu", model=subject.legal).tolist() == [900.5, -np.inf]
+
+
 def test_squares_overflow_as_written(trial, rng):
     program = Program()
     x = program.input((8, 768))

@@ -143,9 +143,12 @@ static double difference(const anekit_array *expected, const anekit_array *actua
     double largest = 1;
     double worst = 0;
     for (int64_t i = 0; i < anekit_type_count(&expected->type); i++) {
-        double gap = fabs(anekit_array_get(expected, i) - anekit_array_get(actual, i));
-        largest = fmax(largest, fabs(anekit_array_get(expected, i)));
-        worst = isnan(gap) ? INFINITY : fmax(worst, gap);
+        double want = anekit_array_get(expected, i);
+        double got = anekit_array_get(actual, i);
+        largest = isfinite(want) ? fmax(largest, fabs(want)) : largest;
+        if (got != want && !(isnan(got) && isnan(want))) {
+            worst = isnan(got - want) ? INFINITY : fmax(worst, fabs(got - want));
+        }
     }
     return isinf(worst) ? worst : worst / largest;
 }

@@ -98,6 +98,9 @@ static ak_value *expand_log_sum_exp(ak_pass *pass, const ak_node *node) {
     }
     ak_value *x = ak_pass_input(pass, node, "x");
     ak_value *largest = ak_emit_reduce(builder, AK_OP_reduce_max, x, axes);
+    /* An infinite one would make a NaN of itself. */
+    largest = ak_emit_with_number(builder, AK_OP_maximum, largest, -AK_FP16_MAX);
+    largest = ak_emit_with_number(builder, AK_OP_minimum, largest, AK_FP16_MAX);
     x = ak_emit_unary(builder, AK_OP_exp, ak_emit_binary(builder, AK_OP_sub, x, largest));
     x = ak_emit_reduce(builder, AK_OP_reduce_sum, x, axes);
     x = ak_emit_without_epsilon(builder, AK_OP_log, x);

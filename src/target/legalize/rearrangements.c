@@ -7,6 +7,9 @@
 #include "ir/slice.h"
 #include "target/legalize/pass.h"
 
+/* In elements. It becomes a constant, which the program has to hold. */
+#define MOST_PADDING (1 << 24)
+
 static ak_value *to_result_shape(ak_pass *pass, const ak_node *node, ak_value *value) {
     return ak_emit_reshape_to(pass->builder, value, ak_type_of(node->results[0]));
 }
@@ -107,7 +110,9 @@ static ak_value *expand_pad(ak_pass *pass, const ak_node *node) {
     ak_padding padding;
     const ak_value *fill = ak_node_input(node, "constant_val");
     double number = 0;
-    if (!ak_node_input(node, "pad")->is_constant ||
+    int64_t added = anekit_type_count(ak_type_of(node->results[0])) -
+                    anekit_type_count(ak_type_of(ak_node_input(node, "x")));
+    if (added > MOST_PADDING || !ak_node_input(node, "pad")->is_constant ||
         (fill != NULL && !ak_value_as_number(fill, &number)) ||
         !ak_builder_note(pass->builder, ak_pad_resolve(&call, &padding))) {
         return NULL;
