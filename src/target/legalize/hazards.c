@@ -20,20 +20,31 @@ static bool breaks(const ak_pass *pass, const ak_node *node, ak_rule_id rule) {
     return ak_node_breaks(node, pass->chip, rule) != AK_CLEAR;
 }
 
-/* Slices the width while it is the height (rule N3). */
-static ak_value *slice_exactly(anekit_builder *builder, ak_value *x, ak_slice slice) {
-    anekit_type rows = *ak_type_of(x);
-    const ak_slice across = {
-        .begin = {[HEIGHT] = slice.begin[WIDTH]},
-        .step = {1, 1, slice.step[WIDTH], 1},
-        .count = {slice.count[0], slice.count[1], slice.count[WIDTH], slice.count[HEIGHT]}};
-    slice.begin[WIDTH] = 0;
-    slice.step[WIDTH] = 1;
-    slice.count[WIDTH] = rows.dims[WIDTH];
-    x = ak_emit_strided(builder, x, slice.begin, slice.step, slice.count);
+static void swap_height_and_width(int64_t *values) {
+    int64_t height = values[HEIGHT];
+    values[HEIGHT] = values[WIDTH];
+    values[WIDTH] = height;
+}
+
+/* Slices the width while it is the height (rule N3). Slices of one tensor share its transpose. */
+static ak_value *slice_exactly(ak_pass *pass, const ak_value *source, ak_slice slice) {
+    anekit_builder *builder = pass->builder;
+    ak_value **turned = &pass->notes[source->id];
+    if (*turned == NULL) {
+        *turned =
+            ak_emit_swap_axes(builder, ak_rewrite_value(pass->rewriter, source), HEIGHT, WIDTH);
+    }
+    ak_slice columns = slice;
+    columns.begin[HEIGHT] = 0;
+    columns.step[HEIGHT] = 1;
+    columns.count[HEIGHT] = source->array.type.dims[HEIGHT];
+    swap_height_and_width(columns.begin);
+    swap_height_and_width(columns.step);
+    swap_height_and_width(columns.count);
+    ak_value *x = ak_emit_strided(builder, *turned, columns.begin, columns.step, columns.count);
     x = ak_emit_swap_axes(builder, x, HEIGHT, WIDTH);
-    x = ak_emit_strided(builder, x, across.begin, across.step, across.count);
-    return ak_emit_swap_axes(builder, x, HEIGHT, WIDTH);
+    return ak_emit_strided(builder, x, (const int64_t[]){0, 0, slice.begin[HEIGHT], 0},
+                           (const int64_t[]){1, 1, slice.step[HEIGHT], 1}, slice.count);
 }
 
 /* Reports differ on which offsets are safe, so on such a chip none but 0 is trusted. */
@@ -49,7 +60,7 @@ static ak_value *mend_slice(ak_pass *pass, const ak_node *node) {
             return NULL;
         }
     }
-    return slice_exactly(pass->builder, ak_pass_input(pass, node, "x"), slice);
+    return slice_exactly(pass, ak_node_input(node, "x"), slice);
 }
 
 static ak_value *mend_reverse(ak_pass *pass, const ak_node *node) {
