@@ -155,7 +155,7 @@ ak_value *ak_frame_enter(ak_mover *mover, const ak_frame *frame, const ak_layout
 }
 
 ak_layout ak_frame_leave(const ak_frame *frame, ak_value *result, const anekit_type *type) {
-    int64_t strides[ANEKIT_MAX_RANK];
+    int64_t strides[ANEKIT_MAX_RANK] = {0};
     int64_t stride = 1;
     for (int i = frame->rank; i-- > 0;) {
         strides[frame->order[i]] = stride;
