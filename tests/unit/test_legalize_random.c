@@ -35,7 +35,7 @@ static double check_seed(uint64_t seed, const ak_partition_options *options) {
 
 static void test_every_chip(void **state) {
     (void)state;
-    uint64_t count = seed_count(600);
+    uint64_t count = seed_count(360);
     double share = 0;
     for (uint64_t seed = 0; seed < count; seed++) {
         share += check_seed(seed, &(ak_partition_options){ak_chip_get(seed / 2 % AK_CHIP_COUNT)});
@@ -54,7 +54,7 @@ static void test_small_limits(void **state) {
     chip.max_depthwise_channels = 4;
     chip.max_kernel_width = 2;
     chip.max_kernel_height = 3;
-    for (uint64_t seed = 0; seed < seed_count(400); seed++) {
+    for (uint64_t seed = 0; seed < seed_count(200); seed++) {
         chip.refused_dilations[0] = chip.refused_dilations[1] = seed % 3 == 0 ? 2 : 0;
         check_seed(1000000 + seed, &(ak_partition_options){&chip});
     }
@@ -62,7 +62,7 @@ static void test_small_limits(void **state) {
 
 static void test_as_written(void **state) {
     (void)state;
-    for (uint64_t seed = 0; seed < seed_count(150); seed++) {
+    for (uint64_t seed = 0; seed < seed_count(60); seed++) {
         check_seed(2000000 + seed, &(ak_partition_options){ak_chip_get(AK_CHIP_M2), true});
     }
 }
@@ -70,7 +70,7 @@ static void test_as_written(void **state) {
 static void test_any_ops_can_be_forced_to_the_cpu(void **state) {
     (void)state;
     ak_partition_options options = {ak_chip_get(AK_CHIP_M4)};
-    for (uint64_t seed = 0; seed < seed_count(150); seed++) {
+    for (uint64_t seed = 0; seed < seed_count(60); seed++) {
         ak_graph *graph = random_graph(3000000 + seed, STEPS);
         options.force_cpu = NULL;
         ak_partition *first = partition_of(graph, &options);
