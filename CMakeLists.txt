@@ -70,7 +70,7 @@ if(ANEKIT_EXAMPLES)
   foreach(source ${example_sources})
     get_filename_component(name ${source} NAME_WE)
     add_executable(${name} ${source})
-    target_link_libraries(${name} PRIVATE anekit m)
+    target_link_libraries(${name} PRIVATE anekit ${CMAKE_DL_LIBS} m)
   endforeach()
 endif()
 

@@ -23,7 +23,9 @@ test:
 	@scripts/test.sh unit
 	@scripts/test.sh python -m "not long"
 
-test-long: all
+test-long:
+	@scripts/install.sh build test long
+	@scripts/build.sh -DANEKIT_TESTS=ON
 	@scripts/test.sh python -m long
 
 # PyTorch, coremltools, ONNX Runtime and three models from the hub: about 7 GB on Linux.

@@ -9,6 +9,7 @@ build    program:cmake                 cmake                  cmake
 build    header:jansson.h              libjansson-dev         jansson
 test     header:cmocka.h               libcmocka-dev          cmocka
 python   python:                       python3-venv           python@3.12
+long     program:valgrind              valgrind               -
 format   program:clang-format          clang-format           clang-format
 tidy     program:clang-tidy            clang-tidy             llvm
 fast     program:ninja                 ninja-build            ninja

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Static checks, on the files given or else on every file that Git does not ignore.
-# Usage: scripts/lint.sh [format|python|layers|tidy [FILE]...]
+# Usage: scripts/lint.sh [format|python|layers|objc|tidy [FILE]...]
 source "$(dirname "$0")/common.sh"
 
 CHECK=${1:-}
@@ -34,6 +34,11 @@ layers() {
     on_files '\.(c|h|inc)$' "$VENV/bin/python" scripts/layers.py
 }
 
+objc() {
+    scripts/venv.sh test
+    on_files '\.(c|h|inc|def)$' "$VENV/bin/python" -m scripts.objc_calls
+}
+
 tidy() {
     scripts/install.sh tidy test
     scripts/build.sh --configure-only -DANEKIT_TESTS=ON
@@ -54,12 +59,13 @@ tidy() {
 
 [ -n "$FILES" ] || die "no files to check"
 case $CHECK in
-    format | python | layers | tidy) "$CHECK" ;;
+    format | python | layers | objc | tidy) "$CHECK" ;;
     "")
         format
         python
         layers
+        objc
         tidy
         ;;
-    *) die "usage: $0 [format|python|layers|tidy [FILE]...]" ;;
+    *) die "usage: $0 [format|python|layers|objc|tidy [FILE]...]" ;;
 esac

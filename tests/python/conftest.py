@@ -72,6 +72,15 @@ def anekit(tmp_path_factory: pytest.TempPathFactory) -> Cli:
 
 
 @pytest.fixture(scope="session")
+def standin(anekit: Cli) -> Cli:
+    """The same tool, built so that its ane engine runs through the stand-in."""
+    path = anekit.path.with_name("anekit-standin")
+    if not path.exists():
+        pytest.fail(f"{path} is not built; run `make test`", pytrace=False)
+    return Cli(path, anekit.scratch)
+
+
+@pytest.fixture(scope="session")
 def run_model(anekit: Cli) -> Callable[..., dict[str, Any]]:
     """`run_model(model, {"x": array}, *flags, engine="cpu")` gives the outputs by name."""
     return anekit.run_model

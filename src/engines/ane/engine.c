@@ -8,7 +8,7 @@ static anekit_status compile(const ak_graph *graph, const ak_engine_options *opt
     ak_ane_fault fault = AK_FAULT_FINAL;
     anekit_status status = ak_ane_executable_create(graph, out_executable, &fault);
     if (status != ANEKIT_OK && ak_fault_is_rejection(fault) && !options->skips_blame) {
-        return ak_ane_blame(graph, status);
+        return ak_ane_blame(graph);
     }
     return status;
 }

@@ -194,7 +194,7 @@ static anekit_status note_first(void *context, const ak_node *node, const char *
     return ANEKIT_OK;
 }
 
-anekit_status ak_ane_blame(const ak_graph *graph, anekit_status rejection) {
+anekit_status ak_ane_blame(const ak_graph *graph) {
     ak_saved_message message = ak_save_message();
     search self = {graph};
     (void)ak_ane_find_refused(graph, note_first, &self);
@@ -203,8 +203,8 @@ anekit_status ak_ane_blame(const ak_graph *graph, anekit_status rejection) {
     }
     ak_restore_message(&message);
     if (self.culprit == NULL) {
-        return rejection;
+        return ANEKIT_FAILED;
     }
     ak_set_message("%s\nThe auto engine runs such an op on cpu.", message.text);
-    return ak_with_node(rejection, self.culprit);
+    return ak_with_node(ANEKIT_FAILED, self.culprit);
 }

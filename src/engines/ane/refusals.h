@@ -4,8 +4,8 @@
 
 #include "engines/engine.h"
 
-/* Call it straight after the rejection, whose status and message it returns with the op named. */
-anekit_status ak_ane_blame(const ak_graph *graph, anekit_status rejection);
+/* Call it straight after the rejection, in whose message it names the op. */
+anekit_status ak_ane_blame(const ak_graph *graph);
 
 /* ak_engine's find_refused. */
 anekit_status ak_ane_find_refused(const ak_graph *graph, ak_refusal_visitor *visit, void *context);

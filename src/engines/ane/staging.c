@@ -3,15 +3,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/checked.h"
 #include "base/file.h"
 #include "engines/ane/foundation.h"
 
 #define OPEN_FOLDERS 8
+#define TEXT_FILE "model.mil"
 
 /* $TMPDIR is no guide: the framework asks the system, which may answer otherwise. */
 static const char *find_folder(ak_id model, const char *identifier, ak_arena *arena) {
@@ -34,16 +37,10 @@ anekit_status ak_staging_locate(ak_id model, ak_staging *out_staging) {
     if (folder == NULL) {
         return ak_ns_fail("a path for the program's staging folder");
     }
-    /* The folder will be deleted with all that is in it, so it must be this program's alone. */
-    if (!ak_path_has_suffix(folder, identifier)) {
-        return ak_fail(ANEKIT_FAILED,
-                       "the staging folder %s is not named after its program, so anekit will not "
-                       "touch it; report this with the output of `anekit doctor`",
-                       folder);
-    }
     const char *parent = ak_path_parent(arena, folder);
     const char *name = ak_arena_format(arena, "anekit-%.200s.lock", identifier);
     out_staging->folder = folder;
+    out_staging->is_exclusive = ak_path_has_suffix(folder, identifier);
     out_staging->lock_path =
         parent == NULL || name == NULL ? NULL : ak_path_join(arena, parent, name);
     return out_staging->lock_path == NULL ? ANEKIT_OUT_OF_MEMORY : ANEKIT_OK;
@@ -96,8 +93,21 @@ static int remove_entry(const char *path, const struct stat *info, int kind, str
     return 0;
 }
 
+/* A folder that is not named after the program may hold more than the program's own files. */
 static void remove_folder(const ak_staging *staging) {
-    (void)nftw(staging->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+    if (staging->is_exclusive) {
+        (void)nftw(staging->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
+        return;
+    }
+    static const char *const files[] = {AK_WEIGHT_FILE, AK_WEIGHT_FOLDER, TEXT_FILE, "net.plist",
+                                        "data"};
+    for (size_t i = 0; i < AK_COUNT_OF(files); i++) {
+        char path[PATH_MAX];
+        if (snprintf(path, sizeof path, "%s/%s", staging->folder, files[i]) < PATH_MAX) {
+            (void)remove(path);
+        }
+    }
+    (void)rmdir(staging->folder);
 }
 
 static void append_to_file(void *writer, const void *data, size_t size) {
@@ -123,7 +133,7 @@ static anekit_status write_weights(ak_staging *staging, const ak_blob_layout *we
 anekit_status ak_staging_write(ak_staging *staging, const ak_mil_program *program) {
     /* What a crashed process left would fail the check that macOS 27 makes of the folder. */
     remove_folder(staging);
-    const char *path = ak_path_join(&staging->arena, staging->folder, "model.mil");
+    const char *path = ak_path_join(&staging->arena, staging->folder, TEXT_FILE);
     AK_TRY(path == NULL ? ANEKIT_OUT_OF_MEMORY : ak_make_folders(staging->folder));
     AK_TRY(ak_file_write(path, program->text.data, program->text.size));
     return program->weights.first == NULL ? ANEKIT_OK : write_weights(staging, &program->weights);

@@ -11,6 +11,7 @@
 /* A zeroed one may be freed. */
 typedef struct ak_staging {
     const char *folder;
+    bool is_exclusive; /* named after the program, as it is on every known system */
     const char *lock_path;
     int lock; /* a file descriptor, while `is_held` */
     bool is_held;
