@@ -59,13 +59,13 @@ void ak_buffer_retype(anekit_buffer *buffer, const anekit_type *type) {
     buffer->type = *type;
 }
 
-anekit_status ak_buffer_lock(anekit_buffer *buffer) {
-    return buffer->storage == NULL ? ANEKIT_OK : buffer->storage->lock(buffer);
+anekit_status ak_buffer_lock(anekit_buffer *buffer, ak_access access) {
+    return buffer->storage == NULL ? ANEKIT_OK : buffer->storage->lock(buffer, access);
 }
 
-void ak_buffer_unlock(anekit_buffer *buffer) {
+void ak_buffer_unlock(anekit_buffer *buffer, ak_access access) {
     if (buffer->storage != NULL) {
-        buffer->storage->unlock(buffer);
+        buffer->storage->unlock(buffer, access);
     }
 }
 
@@ -126,7 +126,7 @@ anekit_status anekit_buffer_map(anekit_buffer *buffer, void **out_data) {
     }
     *out_data = NULL;
     AK_TRY(ak_buffer_check_ready(buffer));
-    AK_TRY(ak_buffer_lock(buffer));
+    AK_TRY(ak_buffer_lock(buffer, AK_WRITE));
     buffer->is_mapped = true;
     *out_data = buffer->data;
     return ANEKIT_OK;
@@ -135,6 +135,6 @@ anekit_status anekit_buffer_map(anekit_buffer *buffer, void **out_data) {
 void anekit_buffer_unmap(anekit_buffer *buffer) {
     if (buffer != NULL && buffer->is_mapped) {
         buffer->is_mapped = false;
-        ak_buffer_unlock(buffer);
+        ak_buffer_unlock(buffer, AK_WRITE);
     }
 }

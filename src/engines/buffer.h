@@ -5,10 +5,15 @@
 #include "anekit/runtime.h"
 #include "ir/type.h"
 
+typedef enum ak_access {
+    AK_READ, /* other threads may be reading it too, and so may the Neural Engine */
+    AK_WRITE,
+} ak_access;
+
 /* How storage that is not plain host memory is reached and released. */
 typedef struct ak_storage {
-    anekit_status (*lock)(anekit_buffer *buffer); /* makes `data` valid for the processor */
-    void (*unlock)(anekit_buffer *buffer);
+    anekit_status (*lock)(anekit_buffer *buffer, ak_access access); /* makes `data` valid */
+    void (*unlock)(anekit_buffer *buffer, ak_access access);
     void (*release)(anekit_buffer *buffer);
 } ak_storage;
 
@@ -32,9 +37,9 @@ anekit_status ak_buffer_resize(anekit_buffer *buffer, const anekit_type *type);
 /* Fails if the buffer is null, is mapped by the caller, or has no shape yet. */
 anekit_status ak_buffer_check_ready(const anekit_buffer *buffer);
 
-/* An engine brackets its use of `data` with these. */
-anekit_status ak_buffer_lock(anekit_buffer *buffer);
-void ak_buffer_unlock(anekit_buffer *buffer);
+/* An engine brackets its use of `data` with these, giving both the same access. */
+anekit_status ak_buffer_lock(anekit_buffer *buffer, ak_access access);
+void ak_buffer_unlock(anekit_buffer *buffer, ak_access access);
 
 bool ak_buffer_is_dense(const anekit_buffer *buffer);
 

@@ -53,14 +53,14 @@ static void copy_rows(const anekit_buffer *source, const anekit_buffer *target, 
 }
 
 anekit_status ak_buffer_transfer(anekit_buffer *source, anekit_buffer *target) {
-    AK_TRY(ak_buffer_lock(source));
-    anekit_status status = ak_buffer_lock(target);
+    AK_TRY(ak_buffer_lock(source, AK_READ));
+    anekit_status status = ak_buffer_lock(target, AK_WRITE);
     if (status == ANEKIT_OK) {
         bool narrows = source->type.dtype == ANEKIT_FP32 && target->type.dtype == ANEKIT_FP16;
         copy_rows(source, target, narrows ? convert_run_ties_away : convert_run);
-        ak_buffer_unlock(target);
+        ak_buffer_unlock(target, AK_WRITE);
     }
-    ak_buffer_unlock(source);
+    ak_buffer_unlock(source, AK_READ);
     return status;
 }
 
@@ -131,14 +131,15 @@ static anekit_status wrap_array(const anekit_buffer *buffer, const anekit_array 
 static anekit_status copy_checked(anekit_buffer *buffer, const anekit_array *array, bool inward) {
     anekit_buffer wrapper;
     AK_TRY(wrap_array(buffer, array, &wrapper));
-    AK_TRY(ak_buffer_lock(buffer));
+    ak_access access = inward ? AK_WRITE : AK_READ;
+    AK_TRY(ak_buffer_lock(buffer, access));
     const anekit_buffer *source = inward ? &wrapper : buffer;
     const anekit_buffer *target = inward ? buffer : &wrapper;
     anekit_status status = check_values(source, target->type.dtype);
     if (status == ANEKIT_OK) {
         copy_rows(source, target, convert_run);
     }
-    ak_buffer_unlock(buffer);
+    ak_buffer_unlock(buffer, access);
     return status;
 }
 

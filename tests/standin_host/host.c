@@ -23,7 +23,7 @@ ak_host_info ak_host_describe(void) {
     ak_host_info info = {"no hardware (test stand-in)", "stand-in for macOS",
                          .is_apple_silicon = true};
     (void)snprintf(info.version, sizeof info.version, "%s",
-                   setting("ANEKIT_STANDIN_SYSTEM_VERSION", "26.0"));
+                   setting("ANEKIT_STANDIN_SYSTEM_VERSION", "27.0"));
     (void)snprintf(info.build, sizeof info.build, "%s",
                    setting("ANEKIT_STANDIN_SYSTEM_BUILD", "standin"));
     return info;

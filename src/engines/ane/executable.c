@@ -192,15 +192,15 @@ static ak_surface *usable_surface(const anekit_buffer *buffer, const ak_ane_port
 }
 
 static anekit_status copy_buffer(anekit_buffer *source, anekit_buffer *target) {
-    AK_TRY(ak_buffer_lock(source));
-    anekit_status status = ak_buffer_lock(target);
+    AK_TRY(ak_buffer_lock(source, AK_READ));
+    anekit_status status = ak_buffer_lock(target, AK_WRITE);
     if (status == ANEKIT_OK) {
         ak_copy_strided(source->type.rank, source->type.dims,
                         (ak_strided){target->data, target->type.dtype, target->strides},
                         (ak_strided){source->data, source->type.dtype, source->strides});
-        ak_buffer_unlock(target);
+        ak_buffer_unlock(target, AK_WRITE);
     }
-    ak_buffer_unlock(source);
+    ak_buffer_unlock(source, AK_READ);
     return status;
 }
 

@@ -8,7 +8,9 @@
 
 #define ANY_CALL (AK_ANE_COMPILE | AK_ANE_LOAD | AK_ANE_EVALUATE)
 #define FRAMEWORK_DOMAIN "com.apple.appleneuralengine"
+#define NO_ROOM "the Neural Engine has no room for another program; close others that use it"
 #define REPORT "report this with the output of `anekit doctor`"
+#define TOO_SMALL "a surface is smaller than the program expects; " REPORT
 
 /* It matches by its text, or else by its code in the framework's own domain. */
 typedef struct known_error {
@@ -36,14 +38,11 @@ static const known_error known_errors[] = {
      "Apple's compiler rejected it"},
     {AK_ANE_LOAD, "0x20004", 0, AK_FAULT_FINAL, ANEKIT_LIMIT,
      "the program is too large for this Neural Engine; quantize the weights or split the model"},
-    {AK_ANE_LOAD, "no ANE resources", 54, AK_FAULT_NO_RESOURCES, ANEKIT_FAILED,
-     "the Neural Engine has no room for another program; close others that use it"},
-    {AK_ANE_LOAD, "underlying=0x5", 0, AK_FAULT_NO_RESOURCES, ANEKIT_FAILED,
-     "the Neural Engine has no room for another program; close others that use it"},
-    {AK_ANE_EVALUATE, "status=0x1d", 0, AK_FAULT_SHORT_SURFACE, ANEKIT_FAILED,
-     "a surface is smaller than the program expects; " REPORT},
-    {AK_ANE_EVALUATE, "smaller than", 0, AK_FAULT_SHORT_SURFACE, ANEKIT_FAILED,
-     "a surface is smaller than the program expects; " REPORT},
+    {AK_ANE_LOAD, "no ANE resources", 54, AK_FAULT_NO_RESOURCES, ANEKIT_FAILED, NO_ROOM},
+    {AK_ANE_LOAD, "underlying=0x5", 0, AK_FAULT_NO_RESOURCES, ANEKIT_FAILED, NO_ROOM},
+    {AK_ANE_LOAD, "0x50004", 0, AK_FAULT_NO_RESOURCES, ANEKIT_FAILED, NO_ROOM},
+    {AK_ANE_EVALUATE, "status=0x1d", 0, AK_FAULT_SHORT_SURFACE, ANEKIT_FAILED, TOO_SMALL},
+    {AK_ANE_EVALUATE, "smaller than", 0, AK_FAULT_SHORT_SURFACE, ANEKIT_FAILED, TOO_SMALL},
     {AK_ANE_EVALUATE, "status=0x2", 0, AK_FAULT_FINAL, ANEKIT_FAILED,
      "an input or output was bound to the wrong symbol; " REPORT},
     {AK_ANE_EVALUATE, "status=0xf", 3, AK_FAULT_FINAL, ANEKIT_FAILED,

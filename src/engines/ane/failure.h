@@ -15,7 +15,7 @@ typedef enum ak_ane_fault {
     AK_FAULT_REJECTED,      /* the compiler does not take this program */
     AK_FAULT_SERVICE_LOST,  /* the compiler crashed, perhaps on another client's program */
     AK_FAULT_NO_RESOURCES,  /* too many programs are loaded on this machine */
-    AK_FAULT_LOAD,          /* perhaps the same: only macOS 27 says so */
+    AK_FAULT_LOAD,          /* perhaps the same, though the error does not say so */
     AK_FAULT_SHORT_SURFACE, /* a surface is smaller than the program expects */
     AK_FAULT_PROGRAM_LOST,  /* the program must be loaded again */
 } ak_ane_fault;

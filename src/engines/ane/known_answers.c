@@ -110,6 +110,11 @@ static void single_column(maker *self) {
     output(self, mix(self, input(self, AK_DIMS(1, 4, 1, 1)), 3));
 }
 
+static void scalar_input(maker *self) {
+    ak_value *x = plain_input(self);
+    finish(self, ak_emit_binary(self->builder, AK_OP_mul, x, input(self, AK_DIMS(1, 1, 1, 1))));
+}
+
 static void several_weights(maker *self) {
     ak_value *weight = weights(self, ANEKIT_FP16, AK_DIMS(CHANNELS, CHANNELS, 1, 1));
     ak_value *bias = weights(self, ANEKIT_FP16, AK_DIMS(CHANNELS));
@@ -285,6 +290,7 @@ static const struct {
      several_weights},
     {{"unequal-sizes", "the surfaces of one request may differ in size"}, unequal_sizes},
     {{"tiny-tensors", "a tensor of four elements works"}, single_column},
+    {{"scalar-input", "a factor can be an input of one element"}, scalar_input},
     {{"chaining", "an output surface serves as an input, padding and all", AK_FEEDS_BACK}, chained},
     {{"weights-as-inputs", "both operands of matmul change between runs"}, weights_as_inputs},
     {{"small-matmul", "matmul takes matrices under 32"}, small_product},

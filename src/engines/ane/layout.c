@@ -146,7 +146,7 @@ static bool match_axes(const axis *axes, int64_t element_size, ak_ane_port *port
     return rest.extent == 1;
 }
 
-static anekit_status read_tensor(ak_id tensor, ak_ane_port *port) {
+static anekit_status check_element_type(ak_id tensor, const ak_ane_port *port) {
     if (tensor == NULL) {
         return ak_fail(ANEKIT_FAILED, "it is not listed");
     }
@@ -155,6 +155,11 @@ static anekit_status read_tensor(ak_id tensor, ak_ane_port *port) {
     if (expected == NULL || reported == NULL || strcmp(expected, reported) != 0) {
         return ak_fail(ANEKIT_FAILED, "its Type is %s", reported == NULL ? "absent" : reported);
     }
+    return ANEKIT_OK;
+}
+
+static anekit_status read_tensor(ak_id tensor, ak_ane_port *port) {
+    AK_TRY(check_element_type(tensor, port));
     int64_t interleave = read_number(tensor, "Interleave", 1);
     if (interleave != 1) {
         return ak_fail(ANEKIT_UNSUPPORTED,
@@ -175,11 +180,28 @@ static anekit_status read_tensor(ak_id tensor, ak_ane_port *port) {
     return ANEKIT_OK;
 }
 
+/* An input of one element may be listed apart, and without a layout. */
+static anekit_status read_parameter(ak_id parameter, ak_ane_port *port) {
+    AK_TRY(check_element_type(parameter, port));
+    ak_dense_strides(&port->type, port->strides);
+    port->size = AK_SURFACE_GRANULE;
+    return ANEKIT_OK;
+}
+
+static anekit_status read_entry(ak_id network, const side_keys *keys, ak_ane_port *port) {
+    ak_id tensor = find_tensor(ak_ns_get(network, keys->tensors), port);
+    if (tensor != NULL || keys != &input_keys) {
+        return read_tensor(tensor, port);
+    }
+    ak_id parameter = find_tensor(ak_ns_get(network, "LiveInputParamList"), port);
+    return anekit_type_count(&port->type) == 1 ? read_parameter(parameter, port)
+                                               : read_tensor(parameter, port);
+}
+
 static anekit_status read_port(const function_entries *function, const side_keys *keys,
                                ak_ane_port *port) {
     void *pool = ak_objc.push_pool();
-    anekit_status status =
-        read_tensor(find_tensor(ak_ns_get(function->network, keys->tensors), port), port);
+    anekit_status status = read_entry(function->network, keys, port);
     if (status == ANEKIT_OK) {
         status = find_symbol(function, keys, port);
     }

@@ -115,9 +115,10 @@ static void append_to_file(void *writer, const void *data, size_t size) {
 }
 
 static anekit_status write_weights(ak_staging *staging, const ak_blob_layout *weights) {
-    const char *folder = ak_path_join(&staging->arena, staging->folder, AK_WEIGHT_FOLDER);
     const char *path = ak_path_join(&staging->arena, staging->folder, AK_WEIGHT_FILE);
-    AK_TRY(folder == NULL || path == NULL ? ANEKIT_OUT_OF_MEMORY : ak_make_folders(folder));
+    if (path == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
     ak_file_writer writer = {0};
     anekit_status status = ak_file_begin(path, &writer);
     if (status == ANEKIT_OK) {
@@ -134,7 +135,9 @@ anekit_status ak_staging_write(ak_staging *staging, const ak_mil_program *progra
     /* What a crashed process left would fail the check that macOS 27 makes of the folder. */
     remove_folder(staging);
     const char *path = ak_path_join(&staging->arena, staging->folder, TEXT_FILE);
-    AK_TRY(path == NULL ? ANEKIT_OUT_OF_MEMORY : ak_make_folders(staging->folder));
+    const char *weights = ak_path_join(&staging->arena, staging->folder, AK_WEIGHT_FOLDER);
+    /* Every implementation that has run makes this folder, even when it stays empty. */
+    AK_TRY(path == NULL || weights == NULL ? ANEKIT_OUT_OF_MEMORY : ak_make_folders(weights));
     AK_TRY(ak_file_write(path, program->text.data, program->text.size));
     return program->weights.first == NULL ? ANEKIT_OK : write_weights(staging, &program->weights);
 }

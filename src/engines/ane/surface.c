@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "engines/ane/foundation.h"
 
-#define READ_AND_WRITE 0
+static const uint32_t lock_options[] = {[AK_READ] = 1, [AK_WRITE] = 0};
 
 static struct {
     void *(*create)(ak_id properties);
@@ -46,10 +46,10 @@ void ak_surface_release(ak_surface *surface) {
     ak_free(surface);
 }
 
-static anekit_status lock_buffer(anekit_buffer *buffer) {
+static anekit_status lock_buffer(anekit_buffer *buffer, ak_access access) {
     AK_TRY(ak_objc_check_process());
     const ak_surface *surface = buffer->handle;
-    int result = iosurface.lock(surface->reference, READ_AND_WRITE, NULL);
+    int result = iosurface.lock(surface->reference, lock_options[access], NULL);
     if (result != 0) {
         return ak_fail(ANEKIT_FAILED, "macOS could not lock an IOSurface (IOSurfaceLock gave 0x%x)",
                        (unsigned)result);
@@ -57,10 +57,10 @@ static anekit_status lock_buffer(anekit_buffer *buffer) {
     return ANEKIT_OK;
 }
 
-static void unlock_buffer(anekit_buffer *buffer) {
+static void unlock_buffer(anekit_buffer *buffer, ak_access access) {
     const ak_surface *surface = buffer->handle;
     if (!ak_objc_is_forked()) {
-        (void)iosurface.unlock(surface->reference, READ_AND_WRITE, NULL);
+        (void)iosurface.unlock(surface->reference, lock_options[access], NULL);
     }
 }
 
@@ -98,12 +98,12 @@ static anekit_status create_surface(ak_surface *surface, int64_t size) {
 /* A surface stays mapped at one address for as long as it lives. */
 static anekit_status find_and_clear(anekit_buffer *buffer) {
     const ak_surface *surface = buffer->handle;
-    AK_TRY(lock_buffer(buffer));
+    AK_TRY(lock_buffer(buffer, AK_WRITE));
     buffer->data = iosurface.base_address(surface->reference);
     if (buffer->data != NULL) {
         memset(buffer->data, 0, buffer->capacity);
     }
-    unlock_buffer(buffer);
+    unlock_buffer(buffer, AK_WRITE);
     return buffer->data == NULL ? ak_ns_fail("an address for an IOSurface") : ANEKIT_OK;
 }
 

@@ -123,8 +123,12 @@ static void move_staged(const port *staged, bool is_inward) {
                     is_inward ? padded : dense);
 }
 
+static ak_access access_of(const port *self) {
+    return self->is_output ? AK_WRITE : AK_READ;
+}
+
 static anekit_status open_port(port *opened, anekit_buffer *buffer) {
-    AK_TRY(ak_buffer_lock(buffer));
+    AK_TRY(ak_buffer_lock(buffer, access_of(opened)));
     opened->buffer = buffer;
     if (opened->view.storage != NULL) {
         bool is_dense = ak_buffer_is_dense(buffer);
@@ -168,7 +172,7 @@ static anekit_status run(void *handle, anekit_buffer *const *inputs,
         if (status == ANEKIT_OK && opened->is_output) {
             status = deliver(self, opened);
         }
-        ak_buffer_unlock(opened->buffer);
+        ak_buffer_unlock(opened->buffer, access_of(opened));
         opened->buffer = NULL;
     }
     return status;

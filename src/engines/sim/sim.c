@@ -34,12 +34,13 @@ static anekit_status transfer(anekit_buffer *buffer, const anekit_array *array, 
     const anekit_type *type = &buffer->type;
     int64_t strides[ANEKIT_MAX_RANK];
     ak_dense_strides(type, strides);
-    AK_TRY(ak_buffer_lock(buffer));
+    ak_access access = side == AK_INPUT ? AK_READ : AK_WRITE;
+    AK_TRY(ak_buffer_lock(buffer, access));
     ak_strided port = {buffer->data, type->dtype, buffer->strides};
     ak_strided dense = {array->data, array->type.dtype, strides};
     ak_copy_strided(type->rank, type->dims, side == AK_INPUT ? dense : port,
                     side == AK_INPUT ? port : dense);
-    ak_buffer_unlock(buffer);
+    ak_buffer_unlock(buffer, access);
     return ANEKIT_OK;
 }
 
