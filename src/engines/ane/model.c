@@ -200,7 +200,7 @@ static anekit_status attempt_with_retries(attempt *self, bool (*make_room)(void)
     int failed_loads = 0;
     for (;;) {
         anekit_status status = attempt_once(self);
-        bool may_lack_room = !self->only_compiles &&
+        bool may_lack_room = make_room != NULL &&
                              (self->fault == AK_FAULT_NO_RESOURCES || self->fault == AK_FAULT_LOAD);
         if (status != ANEKIT_OK && may_lack_room && failed_loads < LOAD_RETRIES) {
             make_room();

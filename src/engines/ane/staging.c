@@ -99,7 +99,7 @@ static void remove_folder(const ak_staging *staging) {
         (void)nftw(staging->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
         return;
     }
-    static const char *const files[] = {AK_WEIGHT_FILE, AK_WEIGHT_FOLDER, TEXT_FILE, "net.plist",
+    static const char *const files[] = {(AK_WEIGHT_FILE), AK_WEIGHT_FOLDER, TEXT_FILE, "net.plist",
                                         "data"};
     for (size_t i = 0; i < AK_COUNT_OF(files); i++) {
         char path[PATH_MAX];
