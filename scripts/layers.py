@@ -6,7 +6,7 @@ Usage: python scripts/layers.py FILE..., from the top of the repository.
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 # A layer may include itself and those before it. "anekit" is the public API.
@@ -55,6 +55,11 @@ def included_layer(path: str, header: str) -> str | None:
     return top if top in (*LAYERS, *PUBLIC_API_USERS) else None
 
 
+def code_of(text: str) -> str:
+    """C without its comments and literals, on the same lines."""
+    return COMMENT_OR_LITERAL.sub(lambda match: " " + "\n" * match[0].count("\n"), text)
+
+
 def may_include(layer: str, other: str) -> bool:
     if layer in LAYERS and other in LAYERS:
         return LAYERS.index(other) <= LAYERS.index(layer)
@@ -75,7 +80,7 @@ def problems(path: str, text: str) -> Iterator[str]:
         if other and not may_include(layer, other):
             yield f"{path}:{number}: {layer} may not include {other}"
 
-    code = COMMENT_OR_LITERAL.sub(lambda match: " " + "\n" * match[0].count("\n"), text)
+    code = code_of(text)
     for number, line in enumerate(code.split("\n"), 1):
         if layer in LAYERS and (found := PRINT_OR_EXIT.search(line)):
             yield f"{path}:{number}: {found[0]}: the library never prints, exits or aborts"
@@ -83,12 +88,13 @@ def problems(path: str, text: str) -> Iterator[str]:
             yield f"{path}:{number}: {found[0]} is not in the public API"
 
 
-def main() -> int:
-    found = [line for path in sys.argv[1:] for line in problems(path, Path(path).read_text())]
+def report(check: Callable[[str, str], Iterator[str]]) -> int:
+    """Prints what `check` finds in the files on the command line, and gives the exit status."""
+    found = [line for path in sys.argv[1:] for line in check(path, Path(path).read_text())]
     for line in found:
         print(line)
     return 1 if found else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(report(problems))

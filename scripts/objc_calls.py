@@ -9,9 +9,8 @@ Usage: python -m scripts.objc_calls FILE..., from the top of the repository.
 import re
 import sys
 from collections.abc import Iterator
-from pathlib import Path
 
-from scripts.layers import COMMENT_OR_LITERAL, layer_of
+from scripts.layers import code_of, layer_of, report
 
 # A parameter list that ends in "..." or is empty, which in C11 leaves the parameters unknown.
 INEXACT_LIST = r"\((?:(?:[^()]|\([^()]*\))*\.\.\.)?\s*\)"
@@ -25,10 +24,6 @@ IN_CODE = (
 VARIADIC_SELECTOR = re.compile(r'"\w+(?:WithObjects|AndKeys|WithFormat|Format):"')
 
 
-def blank(match: re.Match[str]) -> str:
-    return " " + "\n" * match[0].count("\n")
-
-
 def line_of(text: str, match: re.Match[str]) -> int:
     return text.count("\n", 0, match.start()) + 1
 
@@ -36,7 +31,7 @@ def line_of(text: str, match: re.Match[str]) -> int:
 def problems(path: str, text: str) -> Iterator[str]:
     if layer_of(path) is None:
         return
-    code = COMMENT_OR_LITERAL.sub(blank, text)
+    code = code_of(text)
     for pattern, advice in IN_CODE:
         for match in re.finditer(pattern, code):
             yield f"{path}:{line_of(code, match)}: {advice}"
@@ -44,12 +39,5 @@ def problems(path: str, text: str) -> Iterator[str]:
         yield f"{path}:{line_of(text, match)}: {match[0]} is a variadic method"
 
 
-def main() -> int:
-    found = [line for path in sys.argv[1:] for line in problems(path, Path(path).read_text())]
-    for line in found:
-        print(line)
-    return 1 if found else 0
-
-
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(report(problems))
