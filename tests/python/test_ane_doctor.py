@@ -1,7 +1,10 @@
 """`doctor`, the self-test behind `auto`, refused ops and power: off a Mac, and on the stand-in."""
 
 import json
+import resource
+import signal
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -268,6 +271,18 @@ def test_auto_works_where_nothing_can_be_stored(mac, model):
     mac.cache.write_text("a file, not a folder")
     (note,) = mac.run(model, refuse_ops="tanh")["notes"]
     assert "the_tanh" in note
+
+
+def test_a_full_disk_fails_staging_and_leaves_nothing(mac, model):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (65536, 65536))
+
+    command = ("run", model, "--random-inputs", "--engine=ane")
+    result = mac.standin(*command, status=1, env=mac.env, preexec_fn=limit_file_size)
+    assert "cannot write" in result.stderr and "weight.bin" in result.stderr
+    home = Path(mac.env["ANEKIT_STANDIN_HOME"])
+    assert [path for path in home.rglob("*") if path.is_file()] == []
 
 
 def test_run_reports_power_or_says_that_it_is_unavailable(mac, model):

@@ -110,36 +110,46 @@ static void remove_folder(const ak_staging *staging) {
     (void)rmdir(staging->folder);
 }
 
-static void append_to_file(void *writer, const void *data, size_t size) {
-    ak_file_append(writer, data, size);
+static void append_to_file(void *stream, const void *data, size_t size) {
+    (void)fwrite(data, 1, size, stream);
 }
 
-static anekit_status write_weights(ak_staging *staging, const ak_blob_layout *weights) {
-    const char *path = ak_path_join(&staging->arena, staging->folder, AK_WEIGHT_FILE);
+/* Writes the weights if there are any, and otherwise the text. The file lives for a moment and
+ * under a lock, so it needs neither a temporary name nor a flush to the disk. */
+static anekit_status write_file(ak_staging *staging, const char *name, const ak_text *text,
+                                const ak_blob_layout *weights) {
+    const char *path = ak_path_join(&staging->arena, staging->folder, name);
     if (path == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    ak_file_writer writer = {0};
-    anekit_status status = ak_file_begin(path, &writer);
-    if (status == ANEKIT_OK) {
-        status = ak_blob_layout_write(weights, append_to_file, &writer);
+    FILE *stream = fopen(path, "wb");
+    if (stream == NULL) {
+        return ak_fail(ANEKIT_IO_ERROR, "cannot create %s: %s", path, strerror(errno));
     }
-    if (status == ANEKIT_OK) {
-        status = ak_file_commit(&writer);
+    anekit_status status = ANEKIT_OK;
+    if (weights != NULL) {
+        status = ak_blob_layout_write(weights, append_to_file, stream);
+    } else {
+        append_to_file(stream, text->data, text->size);
     }
-    ak_file_discard(&writer);
+    bool has_failed = ferror(stream) != 0;
+    if (fclose(stream) != 0 || has_failed) {
+        return ak_fail(ANEKIT_IO_ERROR, "cannot write %s: %s", path, strerror(errno));
+    }
     return status;
 }
 
 anekit_status ak_staging_write(ak_staging *staging, const ak_mil_program *program) {
     /* What a crashed process left would fail the check that macOS 27 makes of the folder. */
     remove_folder(staging);
-    const char *path = ak_path_join(&staging->arena, staging->folder, TEXT_FILE);
-    const char *weights = ak_path_join(&staging->arena, staging->folder, AK_WEIGHT_FOLDER);
     /* Every implementation that has run makes this folder, even when it stays empty. */
-    AK_TRY(path == NULL || weights == NULL ? ANEKIT_OUT_OF_MEMORY : ak_make_folders(weights));
-    AK_TRY(ak_file_write(path, program->text.data, program->text.size));
-    return program->weights.first == NULL ? ANEKIT_OK : write_weights(staging, &program->weights);
+    const char *weights = ak_path_join(&staging->arena, staging->folder, AK_WEIGHT_FOLDER);
+    AK_TRY(weights == NULL ? ANEKIT_OUT_OF_MEMORY : ak_make_folders(weights));
+    AK_TRY(write_file(staging, TEXT_FILE, &program->text, NULL));
+    if (program->weights.first == NULL) {
+        return ANEKIT_OK;
+    }
+    return write_file(staging, AK_WEIGHT_FILE, NULL, &program->weights);
 }
 
 void ak_staging_release(ak_staging *staging) {
