@@ -5,12 +5,17 @@ import os
 import signal
 import subprocess
 import sys
+from statistics import median
 from typing import Any
 
 from bench.paths import ROOT
+from bench.report import Options
 from bench.workload import Workload
 
 MINIMUM_COSINE = 0.999
+
+# A peer that is this much slower than another sits out the remaining rounds.
+CLEAR_LOSS = 1.5
 
 
 class BenchError(Exception):
@@ -18,7 +23,7 @@ class BenchError(Exception):
 
 
 class Contender:
-    """`engine` is "anekit", or the precision that ONNX Runtime is to use.
+    """`engine` is "anekit", "anekit-w8a8", or the precision that ONNX Runtime is to use.
 
     Between turns the process is stopped, so that its idle threads cannot spin on another's cores.
     """
@@ -56,8 +61,8 @@ class Contender:
         self.process.send_signal(signal.SIGSTOP)
         return json.loads(line)
 
-    def check_outputs(self) -> None:
-        if not all(value >= MINIMUM_COSINE for value in self.cosines):
+    def check_outputs(self, minimum: float = MINIMUM_COSINE) -> None:
+        if not all(value >= minimum for value in self.cosines):
             raise BenchError(f"{self.label} differs from PyTorch: cosine {self.cosines}")
 
     def take_turn(self, seconds: float) -> None:
@@ -65,3 +70,14 @@ class Contender:
         self.process.send_signal(signal.SIGCONT)
         self.process.stdin.write(f"{seconds}\n")
         self.times += self.receive()
+
+
+def race_peers(ours: Contender, peers: list[Contender], options: Options) -> Contender:
+    """Lets them all take turns, and gives the fastest peer."""
+    for round_index in range(options.rounds):
+        order = [ours, *peers]
+        for contender in reversed(order) if round_index % 2 else order:
+            contender.take_turn(options.seconds)
+        best = min(min(peer.times) for peer in peers)
+        peers = [peer for peer in peers if min(peer.times) < CLEAR_LOSS * best]
+    return min(peers, key=lambda peer: median(peer.times))

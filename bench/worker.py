@@ -26,10 +26,11 @@ class Session(Protocol):
 
 def import_engine(engine: str, workload: Workload, threads: int) -> Callable[[], Session]:
     """Loads the engine's code, and returns what opens the model."""
-    if engine == "anekit":
+    if engine in ("anekit", "anekit-w8a8"):
         from bench.binding import Program
 
-        return lambda: Program(workload.package, threads)
+        path = workload.package if engine == "anekit" else workload.quantized
+        return lambda: Program(path, threads)
 
     from bench.onnx_session import OnnxSession
 

@@ -13,6 +13,7 @@ from bench.paths import CACHE
 MODELS = CACHE / "models"
 HUB_MODELS = ("resnet18", "minilm", "whisper-tiny-encoder")
 PRECISIONS = ("fp32", "fp16")
+INT8_PRECISIONS = ("u8s8", "s8s8")  # of activations, then of weights
 
 # Raise this when the files of a workload change, so that caches are made again.
 VERSION = "1"
@@ -50,6 +51,10 @@ class Workload:
     @property
     def package(self) -> Path:
         return self.folder / "model.mlpackage"
+
+    @property
+    def quantized(self) -> Path:
+        return self.folder / "w8a8"
 
     def onnx(self, precision: str) -> Path:
         return self.folder / f"{precision}.onnx"

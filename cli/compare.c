@@ -57,19 +57,11 @@ static summary summarize(const anekit_comparison *comparison) {
     return found;
 }
 
-static json_t *difference_json(const char *name, const anekit_difference *difference) {
-    return json_pack("{so so so so sI}", "name", cli_json_text(name), "relative_error",
-                     cli_json_number(difference->relative_error), "max_abs_error",
-                     cli_json_number(difference->max_abs_error), "max_abs_reference",
-                     cli_json_number(difference->max_abs_reference), "overflows",
-                     (json_int_t)difference->overflows);
-}
-
 static json_t *op_json(const anekit_op_comparison *op) {
     if (op == NULL) {
         return json_null();
     }
-    json_t *object = difference_json(op->name, &op->total);
+    json_t *object = cli_json_difference(op->name, &op->total);
     json_object_set_new(object, "op", json_string(op->op));
     json_object_set_new(object, "line", json_integer(op->line));
     json_object_set_new(object, "engine", json_string(op->engine));
@@ -86,7 +78,7 @@ static cli_exit print_json(const anekit_comparison *comparison, const summary *f
     json_t *outputs = json_array();
     for (size_t i = 0; i < comparison->output_count; i++) {
         const anekit_output_comparison *output = &comparison->outputs[i];
-        json_array_append_new(outputs, difference_json(output->name, &output->difference));
+        json_array_append_new(outputs, cli_json_difference(output->name, &output->difference));
     }
     json_t *worst = json_array();
     for (size_t i = 0; i < WORST_SHOWN && found->worst[i] != NULL; i++) {

@@ -185,3 +185,11 @@ cli_exit cli_print_json(json_t *document) {
     free(text);
     return CLI_DONE;
 }
+
+json_t *cli_json_difference(const char *name, const anekit_difference *difference) {
+    return json_pack("{so so so so sI}", "name", cli_json_text(name), "relative_error",
+                     cli_json_number(difference->relative_error), "max_abs_error",
+                     cli_json_number(difference->max_abs_error), "max_abs_reference",
+                     cli_json_number(difference->max_abs_reference), "overflows",
+                     (json_int_t)difference->overflows);
+}

@@ -35,6 +35,7 @@ json_t *cli_json_text(const char *text);         /* null for null; mends bad UTF
 json_t *cli_json_number(double value);           /* null unless it is finite */
 json_t *cli_json_shape(const anekit_type *type); /* null for an unknown dimension */
 json_t *cli_json_port(const anekit_port *port);  /* name, type, kind, dtype, shape */
+json_t *cli_json_difference(const char *name, const anekit_difference *difference);
 
 /* Prints a document to standard output, and releases it. */
 cli_exit cli_print_json(json_t *document);

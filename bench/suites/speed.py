@@ -4,7 +4,7 @@ import subprocess
 from contextlib import ExitStack
 from statistics import geometric_mean, median
 
-from bench.contender import Contender
+from bench.contender import Contender, race_peers
 from bench.paths import BUILD
 from bench.prepare import prepare
 from bench.report import Options, Table, milliseconds, verdict
@@ -27,9 +27,6 @@ MEAN_TARGET = 1.15
 PEAK_SHARE = 0.9
 PEAK_READINGS = 2
 
-# A precision that is this much slower than the other sits out the remaining rounds.
-CLEAR_LOSS = 1.5
-
 
 def fma_peak(threads: int) -> tuple[float, str]:
     """Floating-point operations a second, and the instruction set that reached them."""
@@ -47,13 +44,7 @@ def race(workload: Workload, options: Options) -> tuple[Contender, Contender]:
         )
         for contender in (ours, *peers):
             contender.check_outputs()
-        for round_index in range(options.rounds):
-            order = [ours, *peers]
-            for contender in reversed(order) if round_index % 2 else order:
-                contender.take_turn(options.seconds)
-            best = min(min(peer.times) for peer in peers)
-            peers = [peer for peer in peers if min(peer.times) < CLEAR_LOSS * best]
-    return ours, min(peers, key=lambda peer: median(peer.times))
+        return ours, race_peers(ours, peers, options)
 
 
 def judge(chain: Chain | None, seconds: float, ratio: float, peak: float) -> list[str]:

@@ -12,6 +12,7 @@
 #include "anekit/mac.h"
 #include "anekit/model.h"
 #include "anekit/npy.h"
+#include "anekit/quantize.h"
 #include "anekit/runtime.h"
 #include "anekit/scaling.h"
 #include "anekit/status.h"

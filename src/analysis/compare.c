@@ -4,15 +4,13 @@
 #include <math.h>
 
 #include "analysis/calibration.h"
+#include "analysis/difference.h"
 #include "analysis/runner.h"
 #include "analysis/trace.h"
 #include "base/checked.h"
 #include "base/memory.h"
-#include "kernels/copy.h"
 #include "passes/specialize.h"
 #include "target/chip.h"
-
-#define CHUNK 1024
 
 typedef struct owned_comparison {
     anekit_comparison comparison; /* first, so that a pointer to it is a pointer to the whole */
@@ -32,69 +30,6 @@ typedef struct comparer {
     owned_comparison *owned;
 } comparer;
 
-typedef struct difference_sums {
-    double error_squares;
-    double reference_squares;
-    anekit_difference found;
-} difference_sums;
-
-static bool is_measurable(const ak_value *value) {
-    const anekit_type *type = &value->array.type;
-    return type->kind == ANEKIT_TENSOR && type->dtype != ANEKIT_STRING &&
-           ak_dtype_size(type->dtype) > 0;
-}
-
-static void load_chunk(float *values, const anekit_array *array, int64_t first, int64_t count) {
-    const char *data = (const char *)array->data + (size_t)first * ak_dtype_size(array->type.dtype);
-    ak_convert(values, ANEKIT_FP32, data, array->type.dtype, count);
-}
-
-static void add_element(difference_sums *sums, double value, double reference) {
-    if (!isfinite(reference)) {
-        return;
-    }
-    anekit_difference *found = &sums->found;
-    double error = isfinite(value) ? fabs(value - reference) : INFINITY;
-    double size = fabs(reference);
-    found->overflows += !isfinite(value);
-    found->max_abs_error = error > found->max_abs_error ? error : found->max_abs_error;
-    found->max_abs_reference = size > found->max_abs_reference ? size : found->max_abs_reference;
-    sums->error_squares += error * error;
-    sums->reference_squares += size * size;
-}
-
-static void add_arrays(difference_sums *sums, const anekit_array *array,
-                       const anekit_array *reference) {
-    /* A size that depends on the data can come out differently. */
-    if (!ak_same_shape(&array->type, &reference->type)) {
-        sums->error_squares = INFINITY;
-        sums->found.max_abs_error = INFINITY;
-        return;
-    }
-    int64_t count = anekit_type_count(&array->type);
-    for (int64_t first = 0; first < count; first += CHUNK) {
-        float values[CHUNK];
-        float references[CHUNK];
-        int64_t length = ak_min(CHUNK, count - first);
-        load_chunk(values, array, first, length);
-        load_chunk(references, reference, first, length);
-        for (int64_t i = 0; i < length; i++) {
-            add_element(sums, values[i], references[i]);
-        }
-    }
-}
-
-static anekit_difference conclude(difference_sums sums) {
-    /* Against a reference of zeros, any error counts as total. */
-    double scale = sums.reference_squares > 0 ? sums.reference_squares : sums.error_squares;
-    if (isinf(sums.error_squares)) {
-        sums.found.relative_error = INFINITY;
-    } else if (scale > 0) {
-        sums.found.relative_error = sqrt(sums.error_squares / scale);
-    }
-    return sums.found;
-}
-
 /* The node's results on the subject, against the reference given the subject's operands. */
 static anekit_status measure_own(const comparer *job, const ak_node *node,
                                  anekit_difference *out_difference) {
@@ -105,11 +40,11 @@ static anekit_status measure_own(const comparer *job, const ak_node *node,
     ak_piece_options options = ak_trace_wide_options(job->subject);
     ak_piece_facts facts;
     anekit_status status = ak_run_piece(node, &options, expected, &facts);
-    difference_sums sums = {0};
+    ak_difference_sums sums = {0};
     for (size_t i = 0; status == ANEKIT_OK && i < node->result_count; i++) {
-        add_arrays(&sums, ak_trace_get(job->subject, node->results[i]), &expected[i]);
+        ak_difference_add(&sums, ak_trace_get(job->subject, node->results[i]), &expected[i]);
     }
-    *out_difference = conclude(sums);
+    *out_difference = ak_difference_of(sums);
     ak_arrays_free(expected, node->result_count);
     return status;
 }
@@ -134,15 +69,15 @@ static anekit_status describe(const comparer *job, const ak_node *node, const ak
         .products = facts->products,
         .lost_products = facts->lost_products,
     };
-    difference_sums sums = {0};
+    ak_difference_sums sums = {0};
     for (size_t i = 0; i < node->result_count; i++) {
         const ak_value *result = node->results[i];
-        if (is_measurable(result)) {
-            add_arrays(&sums, ak_trace_get(job->subject, result),
-                       ak_trace_get(job->reference, result));
+        if (ak_is_measurable(result)) {
+            ak_difference_add(&sums, ak_trace_get(job->subject, result),
+                              ak_trace_get(job->reference, result));
         }
     }
-    row->total = conclude(sums);
+    row->total = ak_difference_of(sums);
     for (size_t i = 0; i < node->result_count; i++) {
         errors[node->results[i]->id] = row->total.relative_error;
     }
@@ -191,14 +126,14 @@ static anekit_status compare_outputs(const comparer *job) {
     comparison->outputs = rows;
     AK_TRY(ak_runner_run(&job->whole));
     for (size_t i = 0; i < body->output_count; i++) {
-        if (!is_measurable(body->outputs[i])) {
+        if (!ak_is_measurable(body->outputs[i])) {
             continue;
         }
         anekit_array output = {0};
-        difference_sums sums = {0};
+        ak_difference_sums sums = {0};
         anekit_status status = ak_copy_of_buffer(job->whole.outputs[i], &output);
         if (status == ANEKIT_OK) {
-            add_arrays(&sums, &output, ak_trace_get(job->reference, body->outputs[i]));
+            ak_difference_add(&sums, &output, ak_trace_get(job->reference, body->outputs[i]));
         }
         anekit_array_free(&output);
         AK_TRY(status);
@@ -206,7 +141,7 @@ static anekit_status compare_outputs(const comparer *job) {
         if (name == NULL) {
             return ANEKIT_OUT_OF_MEMORY;
         }
-        rows[comparison->output_count++] = (anekit_output_comparison){name, conclude(sums)};
+        rows[comparison->output_count++] = (anekit_output_comparison){name, ak_difference_of(sums)};
     }
     return ANEKIT_OK;
 }

@@ -1,0 +1,153 @@
+#include "passes/quantize_weights.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/memory.h"
+#include "ir/call.h"
+#include "kernels/copy.h"
+#include "kernels/reference/reference.h"
+
+#define FP16_DIGITS 11
+#define FP16_LEAST_NORMAL 0x1p-14
+#define FP16_LEAST 0x1p-24
+#define FP16_LARGEST 65504.0
+
+double ak_code_scale(double largest, anekit_dtype dtype) {
+    double scale = largest > 0 ? largest / AK_LARGEST_CODE : FP16_LEAST_NORMAL;
+    if (dtype != ANEKIT_FP16 && (scale < FP16_LEAST_NORMAL || scale > FP16_LARGEST)) {
+        return (float)fmax(scale, FLT_MIN);
+    }
+    double spacing = fmax(ldexp(1, ilogb(scale) + 1 - FP16_DIGITS), FP16_LEAST);
+    double rounded = ceil(scale / spacing) * spacing;
+    /* The largest code must not expand to infinity. */
+    if (dtype == ANEKIT_FP16 && rounded * AK_LARGEST_CODE > FP16_LARGEST) {
+        return floor(FP16_LARGEST / AK_LARGEST_CODE);
+    }
+    return rounded;
+}
+
+/* The elements of a fixed value. Those that must be computed go in the arena. */
+static anekit_status expand(const ak_value *value, int depth, ak_arena *arena,
+                            anekit_array *out_array) {
+    if (value->is_constant) {
+        *out_array = value->array;
+        return value->array.data != NULL || anekit_type_count(&value->array.type) == 0
+                   ? ANEKIT_OK
+                   : ak_fail(ANEKIT_INVALID_ARGUMENT, "the weights '%s' are absent", value->name);
+    }
+    if (depth == AK_MAX_NESTING) {
+        return ak_fail(ANEKIT_LIMIT, "weights are compressed more than %d times over", depth);
+    }
+    const ak_node *node = value->producer;
+    anekit_array *operands =
+        ak_arena_alloc(arena, node->input_count + node->result_count, sizeof *operands);
+    if (operands == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    for (size_t i = 0; i < node->input_count; i++) {
+        AK_TRY(expand(node->inputs[i].value, depth + 1, arena, &operands[i]));
+    }
+    anekit_array *results = operands + node->input_count;
+    for (size_t i = 0; i < node->result_count; i++) {
+        const anekit_type *type = &node->results[i]->array.type;
+        AK_TRY(ak_check_memory(ak_type_bytes(type), "expanded weights"));
+        results[i] = (anekit_array){*type, ak_arena_alloc(arena, (size_t)ak_type_bytes(type), 1)};
+        if (results[i].data == NULL) {
+            return ANEKIT_OUT_OF_MEMORY;
+        }
+        if (node->results[i] == value) {
+            *out_array = results[i];
+        }
+    }
+    ak_call call = {node, operands};
+    void *scratch = ak_alloc_aligned(ak_reference_scratch(&call, results));
+    anekit_status status =
+        scratch != NULL ? ak_reference_run(&call, results, scratch) : ANEKIT_OUT_OF_MEMORY;
+    ak_free(scratch);
+    return status;
+}
+
+typedef struct row_reader {
+    anekit_array dense;
+    int64_t length;
+    int64_t row_stride;
+    int64_t step;
+    float *row;
+} row_reader;
+
+/* Fills `row`, and gives its largest magnitude: infinite if any element is not finite. */
+static double read_row(const row_reader *reader, int64_t index) {
+    anekit_dtype dtype = reader->dense.type.dtype;
+    char *first =
+        (char *)reader->dense.data + (size_t)(index * reader->row_stride) * ak_dtype_size(dtype);
+    ak_copy_strided(1, &reader->length, (ak_strided){reader->row, ANEKIT_FP32, (int64_t[]){1}},
+                    (ak_strided){first, dtype, &reader->step});
+    float largest = 0;
+    for (int64_t i = 0; i < reader->length; i++) {
+        float size = isnan(reader->row[i]) ? INFINITY : fabsf(reader->row[i]);
+        largest = size > largest ? size : largest;
+    }
+    return largest;
+}
+
+static void round_rows(const row_reader *reader, ak_int8_weights *weights) {
+    const anekit_array *scales = &weights->scales->array;
+    int8_t *codes = weights->codes->array.data;
+    double error_squares = 0;
+    double squares = 0;
+    for (int64_t index = 0; index < scales->type.dims[0]; index++) {
+        double largest = read_row(reader, index);
+        if (isinf(largest)) {
+            weights->codes = NULL;
+            return;
+        }
+        double scale = ak_code_scale(largest, scales->type.dtype);
+        anekit_array_set(scales, index, scale);
+        for (int64_t i = 0; i < reader->length; i++) {
+            double value = reader->row[i];
+            int code = (int)(value / scale + copysign(0.5, value));
+            code = code > AK_LARGEST_CODE ? AK_LARGEST_CODE : code;
+            code = code < -AK_LARGEST_CODE ? -AK_LARGEST_CODE : code;
+            *codes++ = (int8_t)code;
+            error_squares += (code * scale - value) * (code * scale - value);
+            squares += value * value;
+        }
+    }
+    weights->error = squares > 0 ? sqrt(error_squares / squares) : 0;
+}
+
+static anekit_status quantize_in(ak_arena *arena, anekit_builder *builder, const ak_value *weight,
+                                 bool transposes, ak_int8_weights *weights) {
+    row_reader reader = {0};
+    AK_TRY(expand(weight, 0, arena, &reader.dense));
+    anekit_type type = weight->array.type;
+    if (transposes) {
+        type.dims[0] = weight->array.type.dims[1];
+        type.dims[1] = weight->array.type.dims[0];
+    }
+    int64_t rows = type.dims[0];
+    reader.length = anekit_type_count(&type) / rows;
+    reader.row_stride = transposes ? 1 : reader.length;
+    reader.step = transposes ? rows : 1;
+    reader.row = ak_arena_alloc(arena, (size_t)reader.length, sizeof(float));
+    if (reader.row == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    anekit_type scales = ak_tensor_type(type.dtype, 1, &rows);
+    type.dtype = ANEKIT_INT8;
+    weights->codes = ak_builder_blank(builder, &type);
+    weights->scales = ak_builder_blank(builder, &scales);
+    AK_TRY(anekit_builder_status(builder));
+    round_rows(&reader, weights);
+    return ANEKIT_OK;
+}
+
+anekit_status ak_quantize_weights(anekit_builder *builder, const ak_value *weight, bool transposes,
+                                  ak_int8_weights *out_weights) {
+    *out_weights = (ak_int8_weights){0};
+    ak_arena arena = {0};
+    anekit_status status = quantize_in(&arena, builder, weight, transposes, out_weights);
+    ak_arena_free(&arena);
+    return status;
+}
