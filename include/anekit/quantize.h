@@ -48,8 +48,8 @@ typedef struct anekit_quantize_report {
     const anekit_quantized_layer *layers; /* of every function */
     size_t layer_count;
     size_t chain_count;
-    double packed_share; /* of the function's arithmetic, from 0 to 1 */
-    int64_t constant_bytes_before;
+    double packed_share;           /* of the function's arithmetic, from 0 to 1 */
+    int64_t constant_bytes_before; /* of the function */
     int64_t constant_bytes_after;
     /* The new model on `engine` against the old one on `cpu`. Empty if there were no samples and
      * the old one does not run on random inputs. */

@@ -8,7 +8,6 @@
 #include "ir/emit.h"
 #include "ir/rewrite.h"
 #include "passes/prune.h"
-#include "passes/quantize_weights.h"
 
 /* A smaller table is more likely to hold settings than embeddings, and saves next to nothing. */
 #define LEAST_TABLE_ELEMENTS 2048
@@ -138,10 +137,12 @@ static ak_value *emit_edge(ak_rewriter *rewriter, const ak_value *x, double scal
 static const new_weights *emit_weights(ak_rewriter *rewriter, const ak_node *node,
                                        const ak_value *weight, bool transposes) {
     anekit_builder *builder = rewriter->builder;
-    new_weights *made = &((quantizer *)rewriter->context)->values[weight->id].weights[transposes];
+    const quantizer *job = rewriter->context;
+    new_weights *made = &job->values[weight->id].weights[transposes];
     if (!made->is_tried) {
         made->is_tried = true;
-        ak_builder_note(builder, ak_quantize_weights(builder, weight, transposes, &made->rounded));
+        ak_builder_note(builder, ak_quantize_weights(builder, weight, transposes,
+                                                     job->options->cache, &made->rounded));
     }
     if (made->rounded.codes == NULL) {
         return NULL;

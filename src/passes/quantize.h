@@ -3,7 +3,7 @@
 #define AK_PASSES_QUANTIZE_H
 
 #include "anekit/quantize.h"
-#include "ir/graph.h"
+#include "passes/quantize_weights.h"
 
 /* How a value is rounded to int8 on its way into a layer. A zero scale leaves it alone. */
 typedef struct ak_int8_edge {
@@ -23,6 +23,7 @@ typedef struct ak_quantize_options {
     const ak_int8_edge *edges; /* by value id; null for weights alone */
     const char *const *skip;
     size_t skip_count;
+    ak_code_cache *cache;
 } ak_quantize_options;
 
 /* The operand that an int8 edge would replace, or null if the node could not be W8A8. */

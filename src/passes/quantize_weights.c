@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/memory.h"
 #include "ir/call.h"
@@ -143,11 +144,65 @@ static anekit_status quantize_in(ak_arena *arena, anekit_builder *builder, const
     return ANEKIT_OK;
 }
 
+typedef struct ak_cached_codes {
+    ak_bytes *source; /* retained, so that no other weights come to have its address */
+    ak_bytes *owner;  /* of the codes; retained */
+    anekit_array codes;
+    anekit_array scales;
+    double error;
+    struct ak_cached_codes *next;
+} cached_codes;
+
+static anekit_status remember(ak_code_cache *cache, const char *key, const ak_value *weight,
+                              const ak_int8_weights *weights) {
+    anekit_array scales = weights->scales->array;
+    scales.data = ak_arena_copy(&cache->arena, scales.data, (size_t)ak_type_bytes(&scales.type));
+    cached_codes *entry = ak_arena_alloc(&cache->arena, 1, sizeof *entry);
+    if (scales.data == NULL || entry == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    *entry = (cached_codes){ak_bytes_retain(weight->owner),
+                            ak_bytes_retain(weights->codes->owner),
+                            weights->codes->array,
+                            scales,
+                            weights->error,
+                            cache->newest};
+    cache->newest = entry;
+    return ak_name_map_put(&cache->by_source, key, strlen(key), entry);
+}
+
+void ak_code_cache_free(ak_code_cache *cache) {
+    for (const cached_codes *entry = cache->newest; entry != NULL; entry = entry->next) {
+        ak_bytes_release(entry->source);
+        ak_bytes_release(entry->owner);
+    }
+    ak_name_map_free(&cache->by_source);
+    ak_arena_free(&cache->arena);
+    *cache = (ak_code_cache){0};
+}
+
 anekit_status ak_quantize_weights(anekit_builder *builder, const ak_value *weight, bool transposes,
-                                  ak_int8_weights *out_weights) {
+                                  ak_code_cache *cache, ak_int8_weights *out_weights) {
     *out_weights = (ak_int8_weights){0};
+    const char *key = ak_arena_format(&cache->arena, "%p %s %d", weight->array.data,
+                                      AK_TYPE_TEXT(&weight->array.type), transposes);
+    if (key == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    const cached_codes *known = ak_name_map_get(&cache->by_source, key, strlen(key));
+    if (known != NULL) {
+        out_weights->codes =
+            ak_builder_shared(builder, &known->codes.type, known->codes.data, known->owner);
+        out_weights->scales =
+            anekit_builder_constant(builder, &known->scales.type, known->scales.data);
+        out_weights->error = known->error;
+        return anekit_builder_status(builder);
+    }
     ak_arena arena = {0};
     anekit_status status = quantize_in(&arena, builder, weight, transposes, out_weights);
     ak_arena_free(&arena);
-    return status;
+    AK_TRY(status);
+    bool can_share =
+        weight->owner != NULL && out_weights->codes != NULL && out_weights->codes->owner != NULL;
+    return can_share ? remember(cache, key, weight, out_weights) : ANEKIT_OK;
 }

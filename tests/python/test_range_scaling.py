@@ -295,7 +295,11 @@ def spoiled(value):
         ({"a/x000.npy": GOOD, "x000.npy": GOOD}, "both"),
     ],
 )
-def test_bad_calibration_data_is_refused_and_nothing_is_written(anekit, tmp_path, files, cause):
+@pytest.mark.parametrize(
+    "command",
+    ["convert --legalize --calibration", "quantize --calibration", "quantize --validation"],
+)
+def test_bad_samples_are_refused_and_nothing_is_written(anekit, tmp_path, command, files, cause):
     folder = tmp_path / "samples"
     if files is not None:
         folder.mkdir()
@@ -306,8 +310,8 @@ def test_bad_calibration_data_is_refused_and_nothing_is_written(anekit, tmp_path
             else:
                 np.save(folder / name, content)
     model = one_layer(tmp_path / "model", 0.1)
-    flags = ("--legalize", "--calibration", folder, "-o", tmp_path / "out")
-    assert cause in anekit("convert", model, *flags, status=2).stderr
+    result = anekit(*command.split(), folder, model, "-o", tmp_path / "out", status=2)
+    assert cause in result.stderr
     assert not (tmp_path / "out").exists()
 
 

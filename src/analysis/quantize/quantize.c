@@ -17,6 +17,7 @@ typedef struct quantize_job {
     ak_graph *sized; /* the chosen function at the shapes of the samples */
     size_t first_chosen_layer;
     size_t chosen_layer_count;
+    ak_code_cache cache;
     anekit_model *result;
     owned_report *owned;
 } quantize_job;
@@ -64,7 +65,7 @@ static anekit_status add_function(quantize_job *job, const ak_graph *function) {
     }
     size_t first_layer = job->owned->layers.count;
     if (status == ANEKIT_OK) {
-        ak_quantize_options pass = {edges, options->skip, options->skip_count};
+        ak_quantize_options pass = {edges, options->skip, options->skip_count, &job->cache};
         status = ak_quantize(folded, &pass, &job->owned->layers, &quantized);
     }
     if (function == job->chosen) {
@@ -72,8 +73,6 @@ static anekit_status add_function(quantize_job *job, const ak_graph *function) {
         job->chosen_layer_count = job->owned->layers.count - first_layer;
     }
     if (status == ANEKIT_OK) {
-        job->owned->report.constant_bytes_before += constant_bytes(function);
-        job->owned->report.constant_bytes_after += constant_bytes(quantized);
         status = ak_model_add_function(job->result, quantized);
     }
     ak_free(edges);
@@ -129,6 +128,8 @@ static anekit_status fill_report(const quantize_job *job, const ak_chip *chip) {
     const ak_graph *quantized = NULL;
     ak_graph *sized = NULL;
     AK_TRY(anekit_model_find_function(job->result, job->chosen->name, &quantized));
+    report->constant_bytes_before = constant_bytes(job->chosen);
+    report->constant_bytes_after = constant_bytes(quantized);
     AK_TRY(size_graph(job, quantized, &sized));
     anekit_status status = ANEKIT_OK;
     if (job->chosen_layer_count > 0) {
@@ -179,6 +180,7 @@ anekit_status anekit_quantize(const anekit_model *model, const anekit_quantize_o
     }
     anekit_status status = carry_out(&job, model, out_report != NULL);
     ak_graph_release(job.sized);
+    ak_code_cache_free(&job.cache);
     if (status == ANEKIT_OK) {
         *out_model = job.result;
     } else {
