@@ -19,6 +19,9 @@ static const cli_option skip_option = {"skip", CLI_TEXT, "LAYER",
 static const cli_option min_cosine_option = {
     "min-cosine", CLI_NUMBER, "C",
     "write nothing and exit with 1 if an output's cosine is below C"};
+static const cli_option max_input_error_option = {
+    "max-input-error", CLI_NUMBER, "E",
+    "keep an input float if int8 gives it more error (default 0.05)"};
 static const cli_option verbose_option = {"verbose", CLI_FLAG, NULL, "list every layer and chain",
                                           'v'};
 
@@ -81,6 +84,8 @@ static cli_exit print_json(const cli_args *args, const anekit_quantize_report *r
 static void print_error_cell(bool is_int8, double error) {
     if (is_int8) {
         cli_print("  int8 %5.2f%%", 100 * error);
+    } else if (error > 0) {
+        cli_print("  (%8.2f%%)", 100 * error);
     } else {
         cli_print("  %-11s", "-");
     }
@@ -144,7 +149,7 @@ static void print_accuracy(const cli_args *args, const anekit_quantize_report *r
         is_poor = is_poor || output->cosine < NOTABLE_COSINE;
     }
     if (is_poor) {
-        cli_print("To regain accuracy, --skip the layers with the largest errors.\n");
+        cli_print("To regain accuracy, lower --max-input-error, or --skip layers.\n");
     }
 }
 
@@ -205,13 +210,23 @@ static cli_exit conclude(const cli_args *args, const anekit_model *quantized,
 static cli_exit quantize_with(const cli_args *args, const cli_model *model,
                               const anekit_calibration *calibration,
                               const anekit_calibration *validation) {
+    if (cli_number(args, &max_input_error_option, 1) <= 0) {
+        return cli_bad_input("--max-input-error must be above 0");
+    }
     size_t skip_count = cli_count(args, &skip_option);
     const char **skip = (const char **)cli_alloc(skip_count, sizeof *skip);
     for (size_t i = 0; i < skip_count; i++) {
         skip[i] = cli_text_at(args, &skip_option, i);
     }
-    anekit_quantize_options options = {model->options, calibration, validation,
-                                       cli_seed(args), skip,        skip_count};
+    anekit_quantize_options options = {
+        .compile = model->options,
+        .calibration = calibration,
+        .validation = validation,
+        .seed = cli_seed(args),
+        .skip = skip,
+        .skip_count = skip_count,
+        .max_input_error = cli_number(args, &max_input_error_option, 0),
+    };
     anekit_model *quantized = NULL;
     anekit_quantize_report *report = NULL;
     cli_exit result = cli_check(anekit_quantize(model->model, &options, &quantized, &report));
@@ -252,11 +267,10 @@ static cli_exit quantize(const cli_args *args) {
 }
 
 static const cli_option *const options[] = {
-    &output_option,      &calibration_option,        &validation_option,
-    &skip_option,        &min_cosine_option,         &cli_engine_option,
-    &cli_chip_option,    &cli_function_option,       &cli_shape_option,
-    &cli_threads_option, &cli_random_weights_option, &cli_seed_option,
-    &verbose_option,     &cli_json_option,           NULL,
+    &output_option,       &calibration_option, &validation_option,  &max_input_error_option,
+    &skip_option,         &min_cosine_option,  &cli_engine_option,  &cli_chip_option,
+    &cli_function_option, &cli_shape_option,   &cli_threads_option, &cli_random_weights_option,
+    &cli_seed_option,     &verbose_option,     &cli_json_option,    NULL,
 };
 
 const cli_command cli_quantize_command = {

@@ -16,6 +16,8 @@ typedef struct anekit_quantize_options {
     uint64_t seed;
     const char *const *skip; /* layers to leave as they are; a final '*' stands for any ending */
     size_t skip_count;
+    /* An input that int8 would give a larger relative error stays float. 0 means 0.05. */
+    double max_input_error;
 } anekit_quantize_options;
 
 /* A conv, conv_transpose, linear or matmul with constant weights, or a gather from a table. */
@@ -30,7 +32,7 @@ typedef struct anekit_quantized_layer {
     int chain;           /* the same for packed layers that hand on int8 directly; else -1 */
     const char *note;    /* why it was not taken further, or null */
     double weight_error; /* that this call added: relative, in L2 */
-    double input_error;  /* the same, as estimated from the calibration samples */
+    double input_error;  /* that int8 adds or would add, by the calibration samples */
     double input_scale;  /* 0 unless this call chose one */
 } anekit_quantized_layer;
 

@@ -254,8 +254,9 @@ static anekit_status quantize_node(ak_rewriter *rewriter, const ak_node *node) {
         rounded = emit_edge(rewriter, x, edge.scale);
         layer->has_int8_input = true;
         layer->input_scale = edge.scale;
-        layer->input_error = edge.error;
     }
+    layer->input_error = edge.error;
+    layer->note = edge.note;
     emit_layer(rewriter, node, rounded, weights);
     return ANEKIT_OK;
 }

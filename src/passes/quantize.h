@@ -9,6 +9,7 @@
 typedef struct ak_int8_edge {
     double scale;
     double error;
+    const char *note; /* why it is left alone, or null */
 } ak_int8_edge;
 
 /* A zeroed list is empty and ready. It lives in its arena, text included. */

@@ -172,6 +172,20 @@ def test_samples_of_zeros_set_no_scale(anekit, quantize):
     assert not any(layer["int8_input"] for layer in layers)
 
 
+def test_an_input_with_outliers_stays_float(anekit, quantize):
+    x = sample(0, (4000, 32))
+    x["x000"][0, 0] = 400
+    program = Program()
+    layer = program.op("linear", (4000, 8), x=program.input((4000, 32)), weight=weights(0, 8, 32))
+    flags = ("--calibration", anekit.save_inputs(x))
+    careful = quantize(program.returns(layer), *flags)
+    forced = quantize(program, *flags, "--max-input-error", 1)
+    assert [report["layers"][0]["int8_input"] for report in (careful, forced)] == [False, True]
+    assert careful["outputs"][0]["relative_error"] < 0.01
+    estimate = careful["layers"][0]["input_error"]
+    assert forced["outputs"][0]["relative_error"] == pytest.approx(estimate, rel=0.3)
+
+
 def test_skipping(anekit, quantize, tmp_path):
     report = quantize(residual_network(), "--skip", "sec*", "--skip", "y", shape=SHAPE)
     assert [layer["int8_weights"] for layer in report["layers"]] == [True, False, True, False]

@@ -20,6 +20,9 @@
 /* A first layer that reads so few channels, such as a picture's, has little to gain. */
 #define MOST_STEM_CHANNELS 4
 
+/* Well-behaved values lose 1 to 3%. Those with outliers, as in transformers, lose far more. */
+#define DEFAULT_MAX_ERROR 0.05
+
 typedef struct histogram {
     int64_t counts[BIN_COUNT];
 } histogram;
@@ -28,6 +31,7 @@ typedef struct edge_survey {
     histogram **histograms;  /* by value id of the sized graph; null if no layer reads it */
     const ak_node **readers; /* likewise: the one layer at which a value is counted */
     ak_name_map by_layer;    /* the histogram of each layer's input; both graphs use these names */
+    double max_error;
     ak_arena arena;
 } edge_survey;
 
@@ -89,7 +93,7 @@ static ak_int8_edge best_edge(const histogram *sizes, anekit_dtype dtype) {
     while (top > 0 && sizes->counts[top] == 0) {
         top--;
     }
-    ak_int8_edge best = {0};
+    ak_int8_edge best = {.note = "the samples gave it only zeros"};
     double total = squared_error(sizes, INFINITY);
     for (int bin = top; bin > 0 && bin > top - MOST_BINS_CLIPPED; bin--) {
         double scale = ak_code_scale(bin_start(bin + 1), dtype);
@@ -147,7 +151,11 @@ static anekit_status choose_all(edge_survey *survey, const ak_graph *graph, ak_i
         for (size_t i = 0; i < node->result_count; i++) {
             follows_layer[node->results[i]->id] = follows;
         }
-        if (x == NULL || ak_is_int8_edge(x) || is_stem(node, x, follows_layer)) {
+        if (x == NULL || ak_is_int8_edge(x)) {
+            continue;
+        }
+        if (is_stem(node, x, follows_layer)) {
+            edges[x->id].note = "a first layer of few channels keeps a float input";
             continue;
         }
         const char *name = node->results[0]->name;
@@ -155,19 +163,24 @@ static anekit_status choose_all(edge_survey *survey, const ak_graph *graph, ak_i
         if (sizes != NULL) {
             edges[x->id] = best_edge(sizes, x->array.type.dtype);
         }
+        if (edges[x->id].error > survey->max_error) {
+            edges[x->id].scale = 0;
+            edges[x->id].note = "its input would lose too much in int8";
+        }
     }
     return ANEKIT_OK;
 }
 
 anekit_status ak_choose_edges(const ak_graph *graph, const ak_graph *sized,
-                              const anekit_calibration *calibration, ak_int8_edge **out_edges) {
-    edge_survey survey = {0};
+                              const anekit_quantize_options *options, ak_int8_edge **out_edges) {
+    double limit = options->max_input_error;
+    edge_survey survey = {.max_error = limit > 0 ? limit : DEFAULT_MAX_ERROR};
     ak_value_range *ranges = NULL;
     *out_edges = ak_alloc(graph->value_count + 1, sizeof(ak_int8_edge));
     anekit_status status =
         *out_edges != NULL ? prepare_survey(&survey, sized) : ANEKIT_OUT_OF_MEMORY;
     if (status == ANEKIT_OK) {
-        status = ak_collect_ranges(sized, calibration, visit_layer, &survey, &ranges);
+        status = ak_collect_ranges(sized, options->calibration, visit_layer, &survey, &ranges);
     }
     if (status == ANEKIT_OK) {
         status = choose_all(&survey, graph, *out_edges);

@@ -61,7 +61,7 @@ static anekit_status add_function(quantize_job *job, const ak_graph *function) {
         status = size_graph(job, folded, &job->sized);
     }
     if (status == ANEKIT_OK && function == job->chosen && options->calibration != NULL) {
-        status = ak_choose_edges(folded, job->sized, options->calibration, &edges);
+        status = ak_choose_edges(folded, job->sized, options, &edges);
     }
     size_t first_layer = job->owned->layers.count;
     if (status == ANEKIT_OK) {
@@ -173,6 +173,10 @@ anekit_status anekit_quantize(const anekit_model *model, const anekit_quantize_o
     if (model == NULL || out_model == NULL || !has_whole_skip_list(job.options)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
                        "anekit_quantize: the model, out_model or a name to skip is null");
+    }
+    if (!(job.options->max_input_error >= 0)) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the largest input error cannot be %g",
+                       job.options->max_input_error);
     }
     job.owned = ak_alloc(1, sizeof *job.owned);
     if (job.owned == NULL) {

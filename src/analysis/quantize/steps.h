@@ -8,7 +8,7 @@
 /* Chooses a scale for the input of each layer of `graph`, by running the samples through `sized`,
  * its specialization. The result is by value id of `graph`; release it with ak_free. */
 anekit_status ak_choose_edges(const ak_graph *graph, const ak_graph *sized,
-                              const anekit_calibration *calibration, ak_int8_edge **out_edges);
+                              const anekit_quantize_options *options, ak_int8_edge **out_edges);
 
 /* Legalizes a specialized graph to see which of its `layers` are packed, and in what chains. */
 anekit_status ak_find_packing(const ak_graph *sized, const ak_chip *chip,
