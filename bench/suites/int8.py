@@ -19,7 +19,7 @@ MINIMUM_COSINE = 0.98
 
 def quantize(workload: Workload) -> None:
     """Each side uses its own tool, and calibrates on the input that it will run."""
-    options = ["--calibration", workload.inputs_folder, "-o", workload.quantized]
+    options = ("--calibration", workload.inputs_folder, "-o", workload.quantized)
     subprocess.run(
         [CLI, "quantize", workload.package, *options], check=True, stdout=subprocess.DEVNULL
     )
