@@ -21,7 +21,7 @@ static const cli_option min_cosine_option = {
     "write nothing and exit with 1 if an output's cosine is below C"};
 static const cli_option max_input_error_option = {
     "max-input-error", CLI_NUMBER, "E",
-    "keep an input float if int8 gives it more error (default 0.05)"};
+    "keep an input float if int8 gives it more error (default 0.06)"};
 static const cli_option verbose_option = {"verbose", CLI_FLAG, NULL, "list every layer and chain",
                                           'v'};
 

@@ -16,7 +16,7 @@ typedef struct anekit_quantize_options {
     uint64_t seed;
     const char *const *skip; /* layers to leave as they are; a final '*' stands for any ending */
     size_t skip_count;
-    /* An input that int8 would give a larger relative error stays float. 0 means 0.05. */
+    /* An input that int8 would give a larger relative error stays float. 0 means 0.06. */
     double max_input_error;
 } anekit_quantize_options;
 

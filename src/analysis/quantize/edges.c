@@ -20,8 +20,9 @@
 /* A first layer that reads so few channels, such as a picture's, has little to gain. */
 #define MOST_STEM_CHANNELS 4
 
-/* Well-behaved values lose 1 to 3%. Those with outliers, as in transformers, lose far more. */
-#define DEFAULT_MAX_ERROR 0.05
+/* Inputs in ResNet-18 lose up to 5.5% without harm. Those with outliers in transformers lose more.
+ */
+#define DEFAULT_MAX_ERROR 0.06
 
 typedef struct histogram {
     int64_t counts[BIN_COUNT];
