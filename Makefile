@@ -28,7 +28,7 @@ test-long:
 	@scripts/build.sh -DANEKIT_TESTS=ON
 	@scripts/test.sh python -m long
 
-# PyTorch, coremltools, ONNX Runtime and three models from the hub: about 7 GB on Linux.
+# PyTorch, coremltools, ONNX Runtime and five models from the hub: about 9 GB on Linux.
 oracles:
 	@scripts/venv.sh oracles
 	@$(PYTHON) -m bench.prepare

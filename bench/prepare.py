@@ -4,12 +4,17 @@ import subprocess
 import sys
 from collections.abc import Iterable
 
+from bench.language_models import LANGUAGE_MODELS
 from bench.paths import ROOT
 from bench.workload import HUB_MODELS, Workload
 
 
+def is_ready(name: str) -> bool:
+    return (LANGUAGE_MODELS.get(name) or Workload.cached(name)).is_ready()
+
+
 def missing(names: Iterable[str]) -> list[str]:
-    return [name for name in names if not Workload.cached(name).is_ready()]
+    return [name for name in names if not is_ready(name)]
 
 
 def prepare(names: Iterable[str]) -> None:
@@ -19,13 +24,16 @@ def prepare(names: Iterable[str]) -> None:
 
 
 def main() -> None:
-    for name in missing(sys.argv[1:] or HUB_MODELS):
+    for name in missing(sys.argv[1:] or (*HUB_MODELS, *LANGUAGE_MODELS)):
+        workload = Workload.cached(name)
+        print(f"Converting {name} into {workload.folder}", file=sys.stderr)
+        if name in LANGUAGE_MODELS:
+            LANGUAGE_MODELS[name].make()
+            continue
         # Imported here because they take many seconds, which a full cache should not cost.
         from bench.export import export
         from bench.networks import network
 
-        workload = Workload.cached(name)
-        print(f"Converting {name} into {workload.folder}", file=sys.stderr)
         export(network(name), workload)
 
 

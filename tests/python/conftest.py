@@ -13,6 +13,7 @@ from support.cli import Cli
 # What `make oracles` installs. A test imports these plainly, and is skipped where they are absent.
 ORACLES = {
     "coremltools",
+    "gguf",
     "huggingface_hub",
     "onnx",
     "onnxruntime",
