@@ -1,26 +1,12 @@
 #include "formats/bundle_json.h"
 
-#include <jansson.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "formats/bundle.h"
+#include "formats/json.h"
 
 static const char default_function_key[] = "defaultFunctionName";
-
-static anekit_status load_json(const char *path, json_t **out_root) {
-    ak_bytes *bytes = NULL;
-    AK_TRY(ak_map_real_file(path, &bytes));
-    size_t skipped = ak_byte_order_mark_size(bytes->data, bytes->size);
-    json_error_t error;
-    *out_root = json_loadb((const char *)bytes->data + skipped, bytes->size - skipped, 0, &error);
-    ak_bytes_release(bytes);
-    if (*out_root == NULL) {
-        return ak_fail(ANEKIT_INVALID_DATA, "%s:%d:%d: not valid JSON: %s", path, error.line,
-                       error.column, error.text);
-    }
-    return ANEKIT_OK;
-}
 
 static anekit_status find_root_model(const json_t *manifest, ak_arena *arena,
                                      const char **out_path) {
@@ -44,7 +30,7 @@ anekit_status ak_manifest_root_model(const char *package, ak_arena *arena, const
         return ANEKIT_OUT_OF_MEMORY;
     }
     json_t *manifest = NULL;
-    AK_TRY(load_json(manifest_path, &manifest));
+    AK_TRY(ak_json_load(manifest_path, &manifest));
     const char *relative = NULL;
     anekit_status status = find_root_model(manifest, arena, &relative);
     json_decref(manifest);
@@ -67,7 +53,7 @@ anekit_status ak_metadata_default_function(const char *path, ak_arena *arena,
         return ANEKIT_OK;
     }
     json_t *metadata = NULL;
-    AK_TRY(load_json(path, &metadata));
+    AK_TRY(ak_json_load(path, &metadata));
     const char *name =
         json_string_value(json_object_get(summary_of(metadata), default_function_key));
     bool is_named = name != NULL && name[0] != '\0';
@@ -86,7 +72,7 @@ static int append_to_text(const char *data, size_t size, void *text) {
 anekit_status ak_metadata_with_default(const char *path, const char *function, ak_text *out_text) {
     json_t *metadata = NULL;
     if (ak_path_exists(path)) {
-        AK_TRY(load_json(path, &metadata));
+        AK_TRY(ak_json_load(path, &metadata));
     } else {
         metadata = json_pack("[{}]");
     }
