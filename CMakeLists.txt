@@ -38,20 +38,26 @@ endif()
 find_package(Threads REQUIRED)
 find_path(JANSSON_INCLUDE_DIR jansson.h REQUIRED)
 find_library(JANSSON_LIBRARY jansson REQUIRED)
+find_path(PCRE2_INCLUDE_DIR pcre2.h REQUIRED)
+find_library(PCRE2_LIBRARY pcre2-8 REQUIRED)
+find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
+find_library(UTF8PROC_LIBRARY utf8proc REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.c)
 include(cmake/instruction_sets.cmake)
 
 add_library(anekit_objects OBJECT ${library_sources})
 target_include_directories(anekit_objects PRIVATE include src)
-target_include_directories(anekit_objects SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
+target_include_directories(anekit_objects SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR} ${PCRE2_INCLUDE_DIR}
+                                                         ${UTF8PROC_INCLUDE_DIR})
 
 add_library(anekit STATIC $<TARGET_OBJECTS:anekit_objects>)
 add_library(anekit_shared SHARED $<TARGET_OBJECTS:anekit_objects>)
 foreach(library anekit anekit_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME anekit)
   target_include_directories(${library} PUBLIC include)
-  target_link_libraries(${library} PRIVATE ${JANSSON_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+  target_link_libraries(${library} PRIVATE ${JANSSON_LIBRARY} ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY}
+                                           Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)

@@ -6,9 +6,10 @@
 source "$(dirname "$0")/common.sh"
 
 # What the library links to: Debian's packages for it, and its headers.
-LIBRARIES=(jansson)
-DEBIAN_PACKAGES=(libjansson4 libjansson-dev libcmocka0 libcmocka-dev)
-HEADERS=(jansson.h jansson_config.h)
+LIBRARIES=(jansson pcre2-8 utf8proc)
+DEBIAN_PACKAGES=(libjansson4 libjansson-dev libpcre2-8-0 libpcre2-dev libutf8proc-dev
+    libcmocka0 libcmocka-dev)
+HEADERS=(jansson.h jansson_config.h pcre2.h utf8proc.h)
 
 # Unpacks Debian's arm64 packages into $1. apt works on private lists, so the system is unchanged.
 unpack_arm64_packages() (
@@ -22,7 +23,9 @@ unpack_arm64_packages() (
         -o "APT::Sandbox::User=$(id -un)" -o "Dir::State::Lists=$work/lists"
         -o Dir::State::status=/dev/null -o "Dir::Cache=$work")
     "${apt[@]}" update || say "apt could not refresh every source"
-    "${apt[@]}" download "${DEBIAN_PACKAGES[@]}"
+    # The name of utf8proc's run-time package changes between releases.
+    utf8proc=$(dpkg-query -Wf '${Depends}' libutf8proc-dev | grep -o 'libutf8proc[0-9]\+')
+    "${apt[@]}" download "${DEBIAN_PACKAGES[@]}" "$utf8proc"
     for package in ./*.deb; do
         dpkg-deb --extract "$package" root
     done
@@ -30,7 +33,7 @@ unpack_arm64_packages() (
 )
 
 linux() {
-    scripts/install.sh arm64
+    scripts/install.sh build arm64
     local root tests
     root=$CACHE/arm64-$(cksum <<<"${DEBIAN_PACKAGES[*]}" | cut -d ' ' -f 1)
     [ -d "$root" ] || unpack_arm64_packages "$root"

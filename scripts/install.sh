@@ -7,6 +7,8 @@ source "$(dirname "$0")/common.sh"
 PACKAGES='
 build    program:cmake                 cmake                  cmake
 build    header:jansson.h              libjansson-dev         jansson
+build    header:pcre2.h                libpcre2-dev           pcre2
+build    header:utf8proc.h             libutf8proc-dev        utf8proc
 test     header:cmocka.h               libcmocka-dev          cmocka
 python   python:                       python3-venv           python@3.12
 long     program:valgrind              valgrind               -
@@ -22,7 +24,7 @@ arm64    program:qemu-aarch64          qemu-user              -
 '
 
 has_header() {
-    local flags=(-E -x c -)
+    local flags=(-E -x c -DPCRE2_CODE_UNIT_WIDTH=8 -)
     if has brew; then
         flags+=(-I "$(brew --prefix)/include")
     fi

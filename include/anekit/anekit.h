@@ -16,6 +16,7 @@
 #include "anekit/runtime.h"
 #include "anekit/scaling.h"
 #include "anekit/status.h"
+#include "anekit/tokenizer.h"
 #include "anekit/type.h"
 
 #endif

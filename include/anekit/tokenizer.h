@@ -30,6 +30,16 @@ ANEKIT_API anekit_status anekit_tokenizer_encode(const anekit_tokenizer *tokeniz
                                                  const char *text, size_t size, unsigned flags,
                                                  anekit_array *out_tokens);
 
+typedef enum anekit_decode_flags {
+    ANEKIT_DECODE_SKIP_SPECIAL = 1, /* leaves out special tokens */
+} anekit_decode_flags;
+
+/* Gives UTF-8 as a vector of uint8, with no final zero; release it with anekit_array_free.
+ * Bytes that form no character become U+FFFD. A token out of range is an error. */
+ANEKIT_API anekit_status anekit_tokenizer_decode(const anekit_tokenizer *tokenizer,
+                                                 const int32_t *tokens, size_t count,
+                                                 unsigned flags, anekit_array *out_text);
+
 typedef struct anekit_piece {
     const char *bytes; /* belong to the tokenizer; may be part of a character */
     size_t size;

@@ -1,0 +1,26 @@
+/* The stages of a tokenizer.json that surround its model. */
+#ifndef AK_LLM_TOKENIZER_JSON_STAGES_H
+#define AK_LLM_TOKENIZER_JSON_STAGES_H
+
+#include <jansson.h>
+
+#include "llm/tokenizer/tokenizer.h"
+
+static inline ak_span ak_json_span(const json_t *string) {
+    return (ak_span){json_string_value(string), json_string_length(string)};
+}
+
+static inline bool ak_json_is_absent(const json_t *value) {
+    return value == NULL || json_is_null(value);
+}
+
+/* A member that is true or false, or else `fallback`. */
+static inline bool ak_json_flag_or(const json_t *object, const char *key, bool fallback) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_boolean(value) ? json_is_true(value) : fallback;
+}
+
+/* Reads the normalizer, pre_tokenizer, post_processor and decoder, once the model is read. */
+anekit_status ak_tokenizer_read_stages(anekit_tokenizer *tokenizer, const json_t *root);
+
+#endif
