@@ -7,6 +7,7 @@
 #include "anekit/check.h"
 #include "anekit/compare.h"
 #include "anekit/doctor.h"
+#include "anekit/emulator.h"
 #include "anekit/hwx.h"
 #include "anekit/inspect.h"
 #include "anekit/legalize.h"

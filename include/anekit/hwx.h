@@ -88,4 +88,10 @@ typedef struct anekit_hwx_slot {
 
 ANEKIT_API anekit_hwx_slot anekit_hwx_get_slot(const anekit_hwx *hwx, int slot);
 
+/* ---- Tasks ---- */
+
+typedef struct anekit_hwx_summary {
+    char text[160];
+} anekit_hwx_summary;
+
 #endif

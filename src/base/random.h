@@ -16,6 +16,15 @@ static inline uint64_t ak_random_next(ak_random *random) {
     return mixed ^ (mixed >> 31);
 }
 
+/* A stream of its own for each name, which does not depend on the order of the names. */
+static inline ak_random ak_random_for_name(uint64_t seed, const char *name) {
+    ak_random random = {seed};
+    for (const char *letter = name; *letter != '\0'; letter++) {
+        random.state = ak_random_next(&random) ^ (unsigned char)*letter;
+    }
+    return random;
+}
+
 /* In [low, high). */
 static inline double ak_random_uniform(ak_random *random, double low, double high) {
     return low + (high - low) * (double)(ak_random_next(random) >> 11) * 0x1p-53;

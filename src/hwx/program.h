@@ -97,6 +97,8 @@ anekit_status ak_hwx_write_container(anekit_hwx *hwx, ak_bytes **out_bytes);
 /* The bytes that anekit_hwx_save would write. */
 anekit_status ak_hwx_serialize(anekit_hwx *hwx, ak_bytes **out_bytes);
 
+anekit_hwx_summary ak_hwx_summarize(const ak_hwx_task *task);
+
 /* Null if the slot holds no tensor. */
 const anekit_hwx_tensor *ak_hwx_tensor_in(const anekit_hwx *hwx, int slot);
 

@@ -37,11 +37,7 @@ anekit_status anekit_program_random_input(const anekit_program *program, size_t 
     const ak_program_tensor *input = program->inputs[index];
     AK_TRY(anekit_array_create(&input->port.type, out_array));
 
-    /* Each input has its own stream, which does not depend on the order of the inputs. */
-    ak_random random = {seed};
-    for (const char *letter = input->port.name; *letter != '\0'; letter++) {
-        random.state = ak_random_next(&random) ^ (unsigned char)*letter;
-    }
+    ak_random random = ak_random_for_name(seed, input->port.name);
     int64_t count = anekit_type_count(&input->port.type);
     for (int64_t i = 0; i < count; i++) {
         anekit_array_set(out_array, i, draw(input, &random));

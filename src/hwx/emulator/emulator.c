@@ -1,0 +1,334 @@
+/* The emulator's memory, its tensors, and the loop over the tasks. */
+#include <inttypes.h>
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "hwx/emulator/step.h"
+#include "ir/type.h"
+
+struct anekit_emulator {
+    const anekit_hwx *hwx;
+    anekit_emulator_options options;
+    ak_hwx_step *steps;
+    ak_hwx_bench bench;
+    ak_hwx_hazards hazards;
+    void *blocks[AK_HWX_SPACES + 16]; /* what the bench has allocated */
+    size_t block_count;
+};
+
+/* The most that any step needs, in elements. */
+typedef struct needs {
+    int64_t dense[AK_HWX_OPERANDS];
+    int64_t stream_bytes;
+    int64_t weights;
+    int64_t filters;
+    int64_t sums;
+} needs;
+
+static needs find_needs(const anekit_emulator *emulator) {
+    needs most = {0};
+    for (size_t index = 0; index < emulator->hwx->task_count; index++) {
+        const ak_hwx_step *step = &emulator->steps[index];
+        for (int id = 0; id < AK_HWX_OPERANDS; id++) {
+            most.dense[id] = ak_max(most.dense[id], ak_hwx_view_count(&step->operands[id].view));
+        }
+        const ak_hwx_view *result = &step->operands[AK_HWX_DST].view;
+        if (result->space == AK_HWX_STREAM_SPACE) {
+            most.stream_bytes = ak_max(most.stream_bytes, ak_hwx_view_span(result));
+        }
+        if (step->type == AK_HWX_TASK_NE) {
+            const ak_hwx_weight_layout *layout = &step->parameters.layout;
+            most.weights = ak_max(most.weights, layout->filters * layout->terms);
+            most.filters = ak_max(most.filters, layout->filters);
+            most.sums = ak_max(most.sums, ak_hwx_view_count(result) / step->out[AK_HWX_G]);
+        }
+    }
+    return most;
+}
+
+static anekit_status check_memory(const anekit_emulator *emulator, const needs *most) {
+    int64_t bytes = most->stream_bytes + 2 * most->weights + 8 * most->sums;
+    for (int id = 0; id < AK_HWX_OPERANDS; id++) {
+        bytes += 2 * most->dense[id];
+    }
+    for (int index = 0; index < AK_HWX_SLOTS; index++) {
+        const ak_hwx_slot *slot = &emulator->hwx->slots[index];
+        bool has_shadow = slot->role == ANEKIT_HWX_SCRATCH || slot->role == ANEKIT_HWX_OUTPUT;
+        bytes += slot->data != NULL ? 0 : slot->size * (has_shadow ? 1 + AK_HWX_SHADOW_BYTES : 1);
+    }
+    int64_t limit = emulator->options.memory_limit;
+    if (limit > 0 && bytes > limit) {
+        return ak_fail(ANEKIT_LIMIT,
+                       "emulation needs %" PRId64 " bytes, above the limit of %" PRId64, bytes,
+                       limit);
+    }
+    return ak_check_memory(bytes, "emulating this program");
+}
+
+/* Zeroed. A failure sticks in `status`. */
+static void *allocate(anekit_emulator *emulator, int64_t count, size_t size,
+                      anekit_status *status) {
+    void *block = *status == ANEKIT_OK ? ak_alloc((size_t)count + 1, size) : NULL;
+    emulator->blocks[emulator->block_count++] = block;
+    *status = block == NULL ? ANEKIT_OUT_OF_MEMORY : ANEKIT_OK;
+    return block;
+}
+
+static anekit_status create_workshop(anekit_emulator *emulator) {
+    ak_ane_workshop *workshop = &emulator->bench.workshop;
+    workshop->kernels = ak_ane_kernels_for(ak_isa_current());
+    AK_TRY(ak_pool_acquire(emulator->options.threads, &workshop->pool));
+    /* Neither generation uses Winograd's method, so one size serves every shape. */
+    ak_ane_conv unit = ak_ane_conv_unit();
+    workshop->scratch =
+        ak_alloc_aligned(ak_ane_conv_scratch(&unit, ak_pool_threads(workshop->pool)));
+    emulator->blocks[emulator->block_count++] = workshop->scratch;
+    return workshop->scratch == NULL ? ANEKIT_OUT_OF_MEMORY : ANEKIT_OK;
+}
+
+static anekit_status create_bench(anekit_emulator *emulator) {
+    needs most = find_needs(emulator);
+    AK_TRY(check_memory(emulator, &most));
+    ak_hwx_bench *bench = &emulator->bench;
+    anekit_status status = ANEKIT_OK;
+    for (int index = 0; index < AK_HWX_SLOTS; index++) {
+        const ak_hwx_slot *slot = &emulator->hwx->slots[index];
+        bench->spaces[index] = slot->data;
+        if (slot->data == NULL && slot->role != ANEKIT_HWX_EMPTY) {
+            bench->spaces[index] = allocate(emulator, slot->size, 1, &status);
+        }
+    }
+    bench->spaces[AK_HWX_L2_SPACE] = allocate(emulator, AK_HWX_L2_BYTES, 1, &status);
+    bench->spaces[AK_HWX_STREAM_SPACE] = allocate(emulator, most.stream_bytes, 1, &status);
+    for (int id = 0; id < AK_HWX_OPERANDS; id++) {
+        bench->dense[id] = allocate(emulator, most.dense[id], sizeof(uint16_t), &status);
+    }
+    bench->filters.weights = allocate(emulator, most.weights, sizeof(uint16_t), &status);
+    bench->filters.biases = allocate(emulator, most.filters, sizeof(uint16_t), &status);
+    bench->filters.scales = allocate(emulator, most.filters, sizeof(uint16_t), &status);
+    bench->sums = allocate(emulator, most.sums, sizeof(double), &status);
+    bench->ones = allocate(emulator, most.filters, sizeof(double), &status);
+    bench->lookups = allocate(emulator, AK_HALF_PATTERNS, sizeof(uint16_t), &status);
+    AK_TRY(status);
+    for (int64_t filter = 0; filter < most.filters; filter++) {
+        bench->ones[filter] = 1;
+    }
+    return create_workshop(emulator);
+}
+
+static anekit_status check_program(const anekit_hwx *hwx) {
+    if (hwx->generation->column < 0) {
+        return ak_fail(ANEKIT_UNSUPPORTED,
+                       "the fields of %s (%s) are not known; only h13 and h16g can be emulated",
+                       hwx->generation->name, hwx->generation->chips);
+    }
+    if (hwx->is_bare || hwx->task_count == 0) {
+        return ak_fail(ANEKIT_UNSUPPORTED, "a bare stream of tasks does not say what its tensors "
+                                           "are; only a whole HWX file can be run");
+    }
+    for (size_t index = 0; index < hwx->tensor_count; index++) {
+        const anekit_hwx_tensor *tensor = &hwx->tensors[index];
+        if (tensor->type.dims[3] > 1 &&
+            8 * tensor->strides[3] != anekit_dtype_bits(tensor->type.dtype)) {
+            return ak_fail(ANEKIT_UNSUPPORTED,
+                           "'%s' has gaps between the elements of a row, which is not modelled",
+                           tensor->name);
+        }
+    }
+    return ANEKIT_OK;
+}
+
+static anekit_status prepare(anekit_emulator *emulator) {
+    const anekit_hwx *hwx = emulator->hwx;
+    emulator->steps = ak_alloc(hwx->task_count, sizeof *emulator->steps);
+    if (emulator->steps == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    for (size_t index = 0; index < hwx->task_count; index++) {
+        ak_hwx_step *step = &emulator->steps[index];
+        anekit_status status =
+            ak_hwx_plan_step(hwx, &hwx->tasks[index], index == 0 ? NULL : step - 1, step);
+        AK_TRY(ak_with_context(status, "task %zu", index));
+    }
+    if (emulator->steps[hwx->task_count - 1].operands[AK_HWX_DST].view.space ==
+        AK_HWX_STREAM_SPACE) {
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "the last task streams its result, but no task follows");
+    }
+    AK_TRY(create_bench(emulator));
+    return ak_hwx_find_hazards(hwx, emulator->steps, &emulator->hazards);
+}
+
+anekit_status anekit_emulator_create(const anekit_hwx *hwx, const anekit_emulator_options *options,
+                                     anekit_emulator **out_emulator) {
+    *out_emulator = NULL;
+    AK_TRY(check_program(hwx));
+    anekit_emulator *emulator = ak_alloc(1, sizeof *emulator);
+    if (emulator == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    emulator->hwx = hwx;
+    if (options != NULL) {
+        emulator->options = *options;
+    }
+    anekit_status status = prepare(emulator);
+    if (status != ANEKIT_OK) {
+        anekit_emulator_free(emulator);
+        return status;
+    }
+    *out_emulator = emulator;
+    return ANEKIT_OK;
+}
+
+void anekit_emulator_free(anekit_emulator *emulator) {
+    if (emulator == NULL) {
+        return;
+    }
+    for (size_t index = 0; index < emulator->block_count; index++) {
+        ak_free(emulator->blocks[index]);
+    }
+    ak_pool_release(emulator->bench.workshop.pool);
+    ak_arena_free(&emulator->hazards.arena);
+    ak_free(emulator->steps);
+    ak_free(emulator);
+}
+
+const anekit_hazard *anekit_emulator_hazards(const anekit_emulator *emulator, size_t *out_count) {
+    *out_count = emulator->hazards.count;
+    return emulator->hazards.items;
+}
+
+static anekit_status run_step(const ak_hwx_step *step, const ak_hwx_bench *bench) {
+    uint8_t *l2 = bench->spaces[AK_HWX_L2_SPACE];
+    for (int id = AK_HWX_SRC1; id <= AK_HWX_SRC2; id++) {
+        const ak_hwx_operand *source = &step->operands[id];
+        ak_hwx_gather(&source->view, bench->spaces[source->view.space], bench->dense[id]);
+        ak_hwx_scatter(&source->kept, bench->dense[id], l2);
+    }
+    if (step->type == AK_HWX_TASK_NE) {
+        AK_TRY(ak_hwx_run_ne(step, bench));
+    } else {
+        ak_hwx_run_pe(step, bench);
+    }
+    const ak_hwx_operand *result = &step->operands[AK_HWX_DST];
+    ak_hwx_scatter(&result->view, bench->dense[AK_HWX_DST], bench->spaces[result->view.space]);
+    ak_hwx_scatter(&result->kept, bench->dense[AK_HWX_DST], l2);
+    return ANEKIT_OK;
+}
+
+anekit_status anekit_emulator_run(anekit_emulator *emulator) {
+    for (size_t index = 0; index < emulator->hwx->task_count; index++) {
+        const ak_hwx_step *step = &emulator->steps[index];
+        AK_TRY(ak_with_context(run_step(step, &emulator->bench), "task %zu", index));
+        if (emulator->options.trace != NULL) {
+            ak_hwx_trace_step(step, index, &emulator->bench, &emulator->options);
+        }
+    }
+    return ANEKIT_OK;
+}
+
+ak_hwx_view ak_hwx_tensor_view(const anekit_hwx_tensor *tensor) {
+    ak_hwx_view view = {.space = tensor->slot, .dtype = tensor->type.dtype, .interleave = 1};
+    memcpy(view.dims, tensor->type.dims, sizeof view.dims);
+    memcpy(view.strides, tensor->strides, sizeof view.strides);
+    return view;
+}
+
+static anekit_status find_tensor(const anekit_hwx *hwx, const char *name, bool is_output,
+                                 const anekit_hwx_tensor **out_tensor) {
+    for (size_t index = 0; name != NULL && index < hwx->tensor_count; index++) {
+        if (hwx->tensors[index].is_output == is_output &&
+            strcmp(hwx->tensors[index].name, name) == 0) {
+            *out_tensor = &hwx->tensors[index];
+            return ANEKIT_OK;
+        }
+    }
+    return ak_fail(ANEKIT_INVALID_ARGUMENT, "the program has no %s '%s'",
+                   is_output ? "output" : "input", name == NULL ? "(null)" : name);
+}
+
+static bool equal_but_for_leading_ones(const anekit_type *a, const anekit_type *b) {
+    for (int back = 1; back <= ak_max(a->rank, b->rank); back++) {
+        if ((back > a->rank ? 1 : a->dims[a->rank - back]) !=
+            (back > b->rank ? 1 : b->dims[b->rank - back])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static anekit_status copy_row(const anekit_array *from, int64_t first, const anekit_array *row) {
+    int64_t count = row->type.dims[0];
+    if (from->type.dtype == row->type.dtype) {
+        size_t size = (size_t)anekit_dtype_bits(row->type.dtype) / 8;
+        memcpy(row->data, (const uint8_t *)from->data + (size_t)first * size, (size_t)count * size);
+        return ANEKIT_OK;
+    }
+    for (int64_t x = 0; x < count; x++) {
+        double value = anekit_array_get(from, first + x);
+        anekit_array_set(row, x, value);
+        if (!ak_dtype_is_float(row->type.dtype) && anekit_array_get(row, x) != value) {
+            return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                           "element %" PRId64 " is %g, which %s cannot hold", first + x, value,
+                           anekit_dtype_name(row->type.dtype));
+        }
+    }
+    return ANEKIT_OK;
+}
+
+anekit_status anekit_emulator_write(anekit_emulator *emulator, const char *name,
+                                    const anekit_array *array) {
+    const anekit_hwx_tensor *tensor = NULL;
+    AK_TRY(find_tensor(emulator->hwx, name, false, &tensor));
+    if (array->type.dtype == ANEKIT_STRING ||
+        !equal_but_for_leading_ones(&array->type, &tensor->type)) {
+        return ak_fail(
+            ANEKIT_INVALID_ARGUMENT, "the program takes %s, or that without its leading 1s, not %s",
+            anekit_type_format(&tensor->type).text, anekit_type_format(&array->type).text);
+    }
+    ak_hwx_view view = ak_hwx_tensor_view(tensor);
+    anekit_array row = {{.dtype = view.dtype, .rank = 1, .dims = {view.dims[AK_HWX_W]}}};
+    for (int64_t number = 0; number < ak_hwx_row_count(&view); number++) {
+        ak_hwx_row place = ak_hwx_view_row(&view, number);
+        row.data = emulator->bench.spaces[view.space] + place.offset;
+        AK_TRY(copy_row(array, place.index, &row));
+    }
+    return ANEKIT_OK;
+}
+
+anekit_status anekit_emulator_write_random(anekit_emulator *emulator, const char *name,
+                                           uint64_t seed) {
+    const anekit_hwx_tensor *tensor = NULL;
+    AK_TRY(find_tensor(emulator->hwx, name, false, &tensor));
+    anekit_array array;
+    AK_TRY(anekit_array_create(&tensor->type, &array));
+    ak_random random = ak_random_for_name(seed, name);
+    anekit_dtype dtype = array.type.dtype;
+    int64_t count = anekit_type_count(&array.type);
+    for (int64_t index = 0; index < count; index++) {
+        anekit_array_set(&array, index,
+                         ak_dtype_is_float(dtype)
+                             ? ak_random_uniform(&random, -1, 1)
+                             : (double)(ak_dtype_min(dtype) + ak_random_below(&random, 256)));
+    }
+    anekit_status status = anekit_emulator_write(emulator, name, &array);
+    anekit_array_free(&array);
+    return status;
+}
+
+anekit_status anekit_emulator_read(const anekit_emulator *emulator, const char *name,
+                                   anekit_array *out_array) {
+    *out_array = (anekit_array){0};
+    const anekit_hwx_tensor *tensor = NULL;
+    AK_TRY(find_tensor(emulator->hwx, name, true, &tensor));
+    AK_TRY(anekit_array_create(&tensor->type, out_array));
+    ak_hwx_view view = ak_hwx_tensor_view(tensor);
+    int64_t size = ak_hwx_element_size(&view);
+    for (int64_t number = 0; number < ak_hwx_row_count(&view); number++) {
+        ak_hwx_row row = ak_hwx_view_row(&view, number);
+        memcpy((uint8_t *)out_array->data + row.index * size,
+               emulator->bench.spaces[view.space] + row.offset,
+               (size_t)(view.dims[AK_HWX_W] * size));
+    }
+    return ANEKIT_OK;
+}
