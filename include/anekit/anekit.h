@@ -2,6 +2,7 @@
 #ifndef ANEKIT_H
 #define ANEKIT_H
 
+#include "anekit/activation.h"
 #include "anekit/builder.h"
 #include "anekit/calibration.h"
 #include "anekit/check.h"

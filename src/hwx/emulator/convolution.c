@@ -3,9 +3,11 @@
  *     activation((sum * channel scale + channel bias + bias) * scale)
  *
  * The sum is the sim engine's. In fp16 a channel's bias is where its sum starts, unless the channel
- * has a scale too. 8-bit weights that meet fp16 inputs are scaled and rounded to fp16 first. */
+ * has a scale too. An 8-bit weight that meets an fp16 input counts as its code / 256 in the sum. */
 #include "hwx/emulator/step.h"
 #include "kernels/ane/table.h"
+
+#define CODE_SCALE ((double)ak_ane_read(ak_ane_code(1)))
 
 /* One group of a task. */
 typedef struct job {
@@ -14,7 +16,6 @@ typedef struct job {
     const ak_hwx_weight_layout *layout;
     anekit_dtype weight_dtype;
     bool is_integer;   /* both operands of a product are 8-bit */
-    bool holds_scales; /* the weights have taken in the scales */
     bool holds_biases; /* the sums start at the channels' biases */
     double bias;
     double scale;
@@ -76,8 +77,9 @@ static double channel_scale(const job *work, int64_t filter) {
 static void finish(const job *work) {
     const ak_hwx_step *step = work->step;
     int64_t pixels = step->out[AK_HWX_H] * step->out[AK_HWX_W];
+    double unit = is_byte(work->weight_dtype) && !work->is_integer ? 1 / CODE_SCALE : 1;
     for (int64_t filter = 0; filter < step->out[AK_HWX_C]; filter++) {
-        double gain = work->holds_scales ? 1 : channel_scale(work, filter) * work->scale;
+        double gain = unit * channel_scale(work, filter) * work->scale;
         double offset = work->bias;
         if (work->layout->has_biases && !work->holds_biases) {
             offset += ak_ane_read(work->bench->filters.biases[filter]);
@@ -109,12 +111,6 @@ static void take_inputs(const job *work) {
 /* Turns bytes into the fp16 operands that stand for them. */
 static void widen(uint16_t *elements, int64_t count, anekit_dtype dtype, double scale) {
     uint16_t halves[UINT8_MAX + 1];
-    if (count < (int64_t)AK_COUNT_OF(halves)) {
-        for (int64_t index = 0; index < count; index++) {
-            elements[index] = ak_ane_round(ak_hwx_value_of(dtype, 0, elements[index]) * scale);
-        }
-        return;
-    }
     for (size_t byte = 0; byte < AK_COUNT_OF(halves); byte++) {
         halves[byte] = ak_ane_round(ak_hwx_value_of(dtype, 0, (uint16_t)byte) * scale);
     }
@@ -123,20 +119,13 @@ static void widen(uint16_t *elements, int64_t count, anekit_dtype dtype, double 
     }
 }
 
-static double code_scale(const job *work) {
-    return work->is_integer ? ak_ane_read(ak_ane_code(1)) : 1;
-}
-
 static void load_filters(const job *work, int64_t group) {
     const ak_hwx_parameters *parameters = &work->step->parameters;
     const ak_hwx_filters *filters = &work->bench->filters;
-    int64_t terms = work->layout->terms;
     ak_hwx_unpack_filters(parameters, work->bench->spaces[parameters->slot], group, filters);
-    for (int64_t filter = 0; is_byte(work->weight_dtype) && filter < work->layout->filters;
-         filter++) {
-        double scale =
-            work->holds_scales ? channel_scale(work, filter) * work->scale : code_scale(work);
-        widen(filters->weights + filter * terms, terms, work->weight_dtype, scale);
+    if (is_byte(work->weight_dtype)) {
+        widen(filters->weights, work->layout->filters * work->layout->terms, work->weight_dtype,
+              CODE_SCALE);
     }
 }
 
@@ -197,10 +186,8 @@ static job make_job(const ak_hwx_step *step, const ak_hwx_bench *bench) {
         work.weight_dtype = ANEKIT_FP16;
     }
     work.is_integer = is_byte(work.weight_dtype) && is_byte(input_dtype(&work));
-    work.holds_scales = is_byte(work.weight_dtype) && !work.is_integer;
-    bool is_scaled_later = work.holds_scales ? work.scale != 1 : work.layout->has_scales;
-    work.holds_biases =
-        convolves && work.layout->has_biases && !work.is_integer && !is_scaled_later;
+    work.holds_biases = convolves && work.layout->has_biases && !work.layout->has_scales &&
+                        !is_byte(work.weight_dtype);
     return work;
 }
 
@@ -228,7 +215,8 @@ anekit_status ak_hwx_run_ne(const ak_hwx_step *step, const ak_hwx_bench *bench) 
     bool convolves = work.layout->terms > 0;
     ak_ane_conv conv = convolves ? make_conv(&work) : ak_ane_conv_unit();
     if (convolves && is_byte(input_dtype(&work))) {
-        widen(bench->dense[AK_HWX_SRC1], inputs, input_dtype(&work), code_scale(&work));
+        widen(bench->dense[AK_HWX_SRC1], inputs, input_dtype(&work),
+              work.is_integer ? CODE_SCALE : 1);
     }
     for (int64_t group = 0; group < groups; group++) {
         work.input = bench->dense[AK_HWX_SRC1] + group * (inputs / groups);
