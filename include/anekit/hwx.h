@@ -6,7 +6,7 @@
  *     anekit_hwx_save(hwx, "patched.hwx");
  *     anekit_hwx_free(hwx);
  *
- * Pointers that these functions return last until the program is freed. */
+ * Pointers that these functions return last until the program is changed or freed. */
 #ifndef ANEKIT_HWX_H
 #define ANEKIT_HWX_H
 
@@ -93,5 +93,59 @@ ANEKIT_API anekit_hwx_slot anekit_hwx_get_slot(const anekit_hwx *hwx, int slot);
 typedef struct anekit_hwx_summary {
     char text[160];
 } anekit_hwx_summary;
+
+typedef struct anekit_hwx_register {
+    uint32_t address; /* in bytes */
+    uint32_t value;
+    int slot; /* whose address the loader adds, or -1 */
+    bool starts_packet;
+    uint32_t packet; /* the header word of the packet that it starts */
+} anekit_hwx_register;
+
+/* Bits that have no name appear as a field called "unknown.0x4104" or "unknown.header8". */
+typedef struct anekit_hwx_field {
+    char name[32];
+    char place[32]; /* such as "0x0028[6:11]" */
+    uint64_t value;
+    char text[32]; /* the value, as anekit_hwx_set_field takes it */
+    const char *meaning;
+    const char *role; /* "modelled", "steering", "framing", "not modelled" or "unknown" */
+    bool is_written;  /* else the task leaves its register at the default */
+    bool is_default;
+} anekit_hwx_field;
+
+typedef struct anekit_hwx_task {
+    size_t offset; /* in the stream of tasks */
+    size_t size;   /* in bytes */
+    anekit_hwx_summary summary;
+    uint32_t header[16];
+    size_t header_count;
+    anekit_hwx_register *registers; /* in the order of the stream */
+    size_t register_count;
+    anekit_hwx_field *fields;
+    size_t field_count;
+} anekit_hwx_task;
+
+/* Describes a task. Release the result with anekit_hwx_task_free. */
+ANEKIT_API anekit_status anekit_hwx_get_task(const anekit_hwx *hwx, size_t index,
+                                             anekit_hwx_task *out_task);
+ANEKIT_API void anekit_hwx_task_free(anekit_hwx_task *task);
+
+/* `name` is a field's name, or the address of a whole register, such as "0x4904". `value` is a
+ * decimal or 0x number, the name of a choice, or a real number for a scale or a bias. */
+ANEKIT_API anekit_status anekit_hwx_set_field(anekit_hwx *hwx, size_t task, const char *name,
+                                              const char *value);
+
+/* An array that the task does not have is left without data. */
+typedef struct anekit_hwx_weights {
+    anekit_array weights; /* [output channels, input channels, height, width] */
+    anekit_array biases;
+    anekit_array scales;
+} anekit_hwx_weights;
+
+/* Undoes the packing for the cores. Fails with ANEKIT_NOT_FOUND if the file holds no weights for
+ * the task. Release each array with anekit_array_free. */
+ANEKIT_API anekit_status anekit_hwx_get_weights(const anekit_hwx *hwx, size_t task,
+                                                anekit_hwx_weights *out_weights);
 
 #endif

@@ -148,7 +148,7 @@ bool anekit_hwx_is_program(const char *path) {
 /* The relocations of a file hold as long as every task keeps its packets. */
 static bool keeps_packets(const anekit_hwx *hwx, const ak_text *text) {
     const ak_hwx_slot *before = &hwx->slots[AK_HWX_TEXT_SLOT];
-    if ((int64_t)text->size > before->size) {
+    if (hwx->is_outgrown || (int64_t)text->size > before->size) {
         return false;
     }
     for (size_t index = 0; index < hwx->task_count; index++) {
@@ -185,6 +185,7 @@ static anekit_status reencode(anekit_hwx *hwx, ak_text *text, ak_bytes **out_byt
         *out_bytes = ak_bytes_retain(hwx->image);
         return ANEKIT_OK;
     }
+    hwx->is_outgrown = true;
     if (!hwx->is_bare || hwx->generation->is_linked) {
         return ak_with_context(ak_hwx_write_container(hwx, out_bytes),
                                "the change alters a task's packets, so the file must be rebuilt");

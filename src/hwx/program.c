@@ -42,6 +42,14 @@ anekit_status ak_hwx_add_task(anekit_hwx *hwx, ak_hwx_task **out_task) {
     return ANEKIT_OK;
 }
 
+anekit_status ak_hwx_check_index(const anekit_hwx *hwx, size_t task) {
+    if (task >= hwx->task_count) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "there is no task %zu; the program has %zu, from 0",
+                       task, hwx->task_count);
+    }
+    return ANEKIT_OK;
+}
+
 anekit_hwx_tensor ak_hwx_padded_tensor(const char *name, bool is_output, anekit_dtype dtype,
                                        const int64_t dims[4], int slot) {
     anekit_hwx_tensor tensor = {name, is_output, {.dtype = dtype, .rank = 4}, .slot = slot};

@@ -20,6 +20,9 @@ enum {
 /* Rows of a tensor, and each core's weights, start at multiples of this. */
 #define AK_HWX_ALIGNMENT 64
 
+/* Before "0x4104" or "header8", it names the bits of that word that have no field. */
+#define AK_HWX_UNKNOWN_PREFIX "unknown."
+
 typedef struct ak_hwx_slot {
     anekit_hwx_slot_role role;
     int64_t size;
@@ -45,6 +48,7 @@ struct anekit_hwx {
     ak_bytes *image;
     bool is_bare;             /* tasks alone, with no container */
     bool has_new_events;      /* a patch has changed the events that the descriptor counts */
+    bool is_outgrown; /* a patch has changed something that the container records */
     size_t text_offset;       /* of the tasks */
     size_t descriptor_offset; /* of the command that describes the program */
     size_t first_task_words;  /* on H13 */
@@ -96,6 +100,9 @@ anekit_status ak_hwx_write_container(anekit_hwx *hwx, ak_bytes **out_bytes);
 
 /* The bytes that anekit_hwx_save would write. */
 anekit_status ak_hwx_serialize(anekit_hwx *hwx, ak_bytes **out_bytes);
+
+/* Fails unless the program has a task of that index. */
+anekit_status ak_hwx_check_index(const anekit_hwx *hwx, size_t task);
 
 anekit_hwx_summary ak_hwx_summarize(const ak_hwx_task *task);
 
