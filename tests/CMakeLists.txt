@@ -28,6 +28,17 @@ foreach(source ${unit_sources})
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
 endforeach()
 
+# The conformance suite again on the ane engine, under each of the stand-in's layouts.
+add_executable(test_ane_conformance unit/test_conformance.c)
+target_compile_definitions(test_ane_conformance PRIVATE STANDIN_ENGINE="ane-standin")
+target_link_libraries(test_ane_conformance PRIVATE test_support anekit_standin)
+foreach(widen 0 1 2)
+  set(name test_ane_conformance_${widen})
+  add_test(NAME ${name} COMMAND test_ane_conformance)
+  set(settings ANEKIT_STANDIN_WIDEN=${widen} ANEKIT_STANDIN_SHUFFLE=${widen})
+  set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600 ENVIRONMENT "${settings}")
+endforeach()
+
 # The generator of docs/ops.md doubles as the test that the page is current.
 add_executable(op_docs ${PROJECT_SOURCE_DIR}/tools/op_docs.c)
 target_include_directories(op_docs PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -16,6 +16,7 @@
 #include "anekit/model.h"
 #include "anekit/npy.h"
 #include "anekit/quantize.h"
+#include "anekit/queue.h"
 #include "anekit/runtime.h"
 #include "anekit/scaling.h"
 #include "anekit/status.h"

@@ -21,6 +21,7 @@ typedef enum anekit_status {
     ANEKIT_IO_ERROR,         /* writing a file failed */
     ANEKIT_UNAVAILABLE,      /* the engine does not exist on this machine */
     ANEKIT_FAILED,           /* the work itself failed */
+    ANEKIT_TIMEOUT,          /* the work is over its time limit, and may still end */
 } anekit_status;
 
 /* The place and cause of this thread's latest failure. Valid until its next call into anekit. */

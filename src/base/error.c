@@ -82,6 +82,8 @@ const char *anekit_status_name(anekit_status status) {
         return "unavailable";
     case ANEKIT_FAILED:
         return "failed";
+    case ANEKIT_TIMEOUT:
+        return "timed out";
     }
     return "unknown status";
 }

@@ -1,6 +1,5 @@
 #include "base/pool.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -178,20 +177,26 @@ static void destroy(ak_pool *pool) {
     ak_free(pool);
 }
 
-static int start_workers(ak_pool *pool) {
+int ak_thread_start(pthread_t *out_thread, void *(*body)(void *context), void *context) {
     pthread_attr_t attributes;
     int error = pthread_attr_init(&attributes);
     if (error != 0) {
         return error;
     }
     (void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    error = pthread_create(out_thread, &attributes, body, context);
+    (void)pthread_attr_destroy(&attributes);
+    return error;
+}
+
+static int start_workers(ak_pool *pool) {
+    int error = 0;
     while (error == 0 && pool->started < pool->threads) {
         worker *added = &pool->workers[pool->started];
         added->pool = pool;
-        error = pthread_create(&added->thread, &attributes, work, added);
+        error = ak_thread_start(&added->thread, work, added);
         pool->started += error == 0;
     }
-    (void)pthread_attr_destroy(&attributes);
     return error;
 }
 

@@ -2,6 +2,7 @@
 #ifndef AK_BASE_POOL_H
 #define AK_BASE_POOL_H
 
+#include <pthread.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -23,5 +24,9 @@ int ak_pool_threads(const ak_pool *pool);
 /* Runs tasks 0 to count - 1 and waits. Each worker starts on its own run of neighbouring indices,
  * then helps the others. While the pool is busy with another job, the caller does them all. */
 void ak_pool_run(ak_pool *pool, int64_t count, ak_task *task, void *context);
+
+/* Starts a thread with stack enough for any engine, which the default on macOS is not. Returns 0 or
+ * an error number. */
+int ak_thread_start(pthread_t *out_thread, void *(*body)(void *context), void *context);
 
 #endif

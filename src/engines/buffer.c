@@ -59,6 +59,17 @@ void ak_buffer_retype(anekit_buffer *buffer, const anekit_type *type) {
     buffer->type = *type;
 }
 
+/* Member by member, since another thread may be changing the holds. */
+void ak_buffer_view(const anekit_buffer *buffer, const anekit_type *type, anekit_buffer *out_view) {
+    out_view->type = buffer->type;
+    memcpy(out_view->strides, buffer->strides, sizeof buffer->strides);
+    out_view->data = buffer->data;
+    out_view->capacity = buffer->capacity;
+    out_view->storage = buffer->storage;
+    out_view->handle = buffer->handle;
+    ak_buffer_retype(out_view, type);
+}
+
 anekit_status ak_buffer_lock(anekit_buffer *buffer, ak_access access) {
     return buffer->storage == NULL ? ANEKIT_OK : buffer->storage->lock(buffer, access);
 }
@@ -84,7 +95,7 @@ bool ak_buffer_is_dense(const anekit_buffer *buffer) {
 }
 
 void anekit_buffer_free(anekit_buffer *buffer) {
-    if (buffer == NULL) {
+    if (buffer == NULL || !ak_disown(&buffer->holds)) {
         return;
     }
     anekit_buffer_unmap(buffer);
@@ -104,7 +115,15 @@ const int64_t *anekit_buffer_strides(const anekit_buffer *buffer) {
     return buffer == NULL ? NULL : buffer->strides;
 }
 
-anekit_status ak_buffer_check_ready(const anekit_buffer *buffer) {
+anekit_status ak_buffer_check_idle(const anekit_buffer *buffer) {
+    if (buffer != NULL && ak_is_held(&buffer->holds)) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                       "a queued request is using the buffer; wait for it first");
+    }
+    return ANEKIT_OK;
+}
+
+anekit_status ak_buffer_check_unmapped(const anekit_buffer *buffer) {
     if (buffer == NULL) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "the buffer is null");
     }
@@ -112,6 +131,11 @@ anekit_status ak_buffer_check_ready(const anekit_buffer *buffer) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
                        "the buffer is mapped; call anekit_buffer_unmap first");
     }
+    return ANEKIT_OK;
+}
+
+anekit_status ak_buffer_check_ready(const anekit_buffer *buffer) {
+    AK_TRY(ak_buffer_check_unmapped(buffer));
     if (!ak_type_is_static(&buffer->type)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
                        "the buffer of %s has no shape until a run has written it",
@@ -125,6 +149,7 @@ anekit_status anekit_buffer_map(anekit_buffer *buffer, void **out_data) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_buffer_map: out_data is null");
     }
     *out_data = NULL;
+    AK_TRY(ak_buffer_check_idle(buffer));
     AK_TRY(ak_buffer_check_ready(buffer));
     AK_TRY(ak_buffer_lock(buffer, AK_WRITE));
     buffer->is_mapped = true;

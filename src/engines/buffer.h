@@ -3,6 +3,7 @@
 #define AK_ENGINES_BUFFER_H
 
 #include "anekit/runtime.h"
+#include "base/holds.h"
 #include "ir/type.h"
 
 typedef enum ak_access {
@@ -26,6 +27,7 @@ struct anekit_buffer {
     void *handle;              /* the storage's own */
     bool is_mapped;            /* by the caller */
     bool is_claimed;           /* as an output, while a run checks its arguments */
+    ak_holds holds;            /* of queued requests */
 };
 
 /* Zeroed dense host memory. A type with unknown dimensions gets none until it is resized. */
@@ -34,7 +36,13 @@ anekit_status ak_buffer_create_host(const anekit_type *type, anekit_buffer **out
 /* Gives a host buffer the static shape that a run produced. The contents are lost. */
 anekit_status ak_buffer_resize(anekit_buffer *buffer, const anekit_type *type);
 
-/* Fails if the buffer is null, is mapped by the caller, or has no shape yet. */
+/* Fails if a queued request holds the buffer. Null passes. */
+anekit_status ak_buffer_check_idle(const anekit_buffer *buffer);
+
+/* Fails if the buffer is null, or is mapped by the caller. */
+anekit_status ak_buffer_check_unmapped(const anekit_buffer *buffer);
+
+/* The same, or if it has no shape yet. */
 anekit_status ak_buffer_check_ready(const anekit_buffer *buffer);
 
 /* An engine brackets its use of `data` with these, giving both the same access. */
@@ -45,6 +53,9 @@ bool ak_buffer_is_dense(const anekit_buffer *buffer);
 
 /* Changes the type by leading axes of size 1, or in its kind, and keeps the storage. */
 void ak_buffer_retype(anekit_buffer *buffer, const anekit_type *type);
+
+/* Makes `out_view` the buffer retyped, borrowing its storage. */
+void ak_buffer_view(const anekit_buffer *buffer, const anekit_type *type, anekit_buffer *out_view);
 
 /* Copies between two buffers whose shapes are equal but for leading axes of size 1, converting the
  * element type. fp32 rounds to fp16 with ties away from zero, as the ANE's own cast does. */

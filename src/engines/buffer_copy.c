@@ -111,6 +111,7 @@ static anekit_status check_values(const anekit_buffer *source, anekit_dtype dtyp
 /* Checks the caller's array against the buffer, and describes it as a buffer. */
 static anekit_status wrap_array(const anekit_buffer *buffer, const anekit_array *array,
                                 anekit_buffer *out_wrapper) {
+    AK_TRY(ak_buffer_check_idle(buffer));
     AK_TRY(ak_buffer_check_ready(buffer));
     if (array == NULL) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "the array is null");

@@ -38,7 +38,7 @@ void ak_program_clear(anekit_program *program) {
 }
 
 void anekit_program_free(anekit_program *program) {
-    if (program == NULL) {
+    if (program == NULL || !ak_disown(&program->holds)) {
         return;
     }
     ak_program_clear(program);

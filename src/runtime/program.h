@@ -58,6 +58,7 @@ struct anekit_program {
     size_t output_count;
     ak_name_map tensors_by_name;
     atomic_bool is_running;
+    ak_holds holds; /* of queued requests */
     ak_arena arena;
     const char **notes;
     size_t note_count;
@@ -70,6 +71,10 @@ void ak_program_clear(anekit_program *program);
 
 /* Adds to what anekit_program_note gives, unless it repeats the note before. */
 anekit_status ak_program_note(anekit_program *program, const char *format, ...) AK_PRINTF(2);
+
+/* anekit_run, whether or not queued requests hold the program and the buffers. */
+anekit_status ak_program_run(anekit_program *program, anekit_buffer *const *inputs,
+                             anekit_buffer *const *outputs);
 
 /* Whether the buffer is the program's rather than the caller's. */
 bool ak_tensor_is_owned(const ak_program_tensor *tensor);

@@ -83,8 +83,7 @@ static anekit_buffer *port_buffer(ak_program_link *link) {
     if (!link->needs_view) {
         return link->tensor->buffer;
     }
-    link->view = *link->tensor->buffer;
-    ak_buffer_retype(&link->view, &link->type);
+    ak_buffer_view(link->tensor->buffer, &link->type, &link->view);
     return &link->view;
 }
 
@@ -108,11 +107,8 @@ static anekit_status run_step(ak_program_step *step) {
     return ANEKIT_OK;
 }
 
-anekit_status anekit_run(anekit_program *program, anekit_buffer *const *inputs,
-                         anekit_buffer *const *outputs) {
-    if (program == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_run: the program is null");
-    }
+anekit_status ak_program_run(anekit_program *program, anekit_buffer *const *inputs,
+                             anekit_buffer *const *outputs) {
     if (atomic_exchange(&program->is_running, true)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
                        "another thread is running this program; compile one for each thread");
@@ -123,4 +119,30 @@ anekit_status anekit_run(anekit_program *program, anekit_buffer *const *inputs,
     }
     atomic_store(&program->is_running, false);
     return status;
+}
+
+static anekit_status check_idle(const anekit_program *program, anekit_buffer *const *inputs,
+                                anekit_buffer *const *outputs) {
+    if (ak_is_held(&program->holds)) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                       "a queued request is using the program; wait for it, or queue this run too");
+    }
+    for (size_t i = 0; inputs != NULL && i < program->input_count; i++) {
+        AK_TRY(ak_with_context(ak_buffer_check_idle(inputs[i]), "input '%s'",
+                               program->inputs[i]->port.name));
+    }
+    for (size_t i = 0; outputs != NULL && i < program->output_count; i++) {
+        AK_TRY(ak_with_context(ak_buffer_check_idle(outputs[i]), "output '%s'",
+                               program->outputs[i].port.name));
+    }
+    return ANEKIT_OK;
+}
+
+anekit_status anekit_run(anekit_program *program, anekit_buffer *const *inputs,
+                         anekit_buffer *const *outputs) {
+    if (program == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_run: the program is null");
+    }
+    AK_TRY(check_idle(program, inputs, outputs));
+    return ak_program_run(program, inputs, outputs);
 }

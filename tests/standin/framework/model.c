@@ -110,7 +110,7 @@ static standin_word purge(void *self, const standin_word *arguments) {
     return standin_value(0);
 }
 
-/* Happens once, at the first compile or load. */
+/* Happens once, at the first compile, or at a load that misses the cache. */
 static standin_fault save_files(memory_model *self) {
     if (self->descriptor != NULL && !descriptor_save(self->descriptor, self->folder.text)) {
         return STANDIN_FAULT_SILENT;
@@ -153,9 +153,9 @@ static standin_fault load_program(memory_model *self) {
 
 static standin_word load(void *object, const standin_word *arguments) {
     memory_model *self = object;
-    standin_fault fault = save_files(self);
-    if (fault == STANDIN_FAULT_NONE) {
-        fault = begin_action(self, STANDIN_AT_LOAD, arguments[0]);
+    standin_fault fault = begin_action(self, STANDIN_AT_LOAD, arguments[0]);
+    if (fault == STANDIN_FAULT_NONE && !daemon_has(self->identifier)) {
+        fault = save_files(self);
     }
     if (fault == STANDIN_FAULT_NONE && self->program == NULL) {
         fault = load_program(self);
