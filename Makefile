@@ -43,4 +43,4 @@ bench:
 	@$(PYTHON) -m bench $(ARGS)
 
 clean:
-	rm -rf $(foreach suffix,/ -sanitize -arm64 -macos,"$(or $(ANEKIT_BUILD),build)$(suffix)")
+	rm -rf $(foreach suffix,/ -sanitize -threads -arm64 -macos,"$(or $(ANEKIT_BUILD),build)$(suffix)")

@@ -26,7 +26,13 @@ foreach(source ${unit_sources})
   endif()
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600)
+  # They stage thousands of small programs, which on a disk takes ten times as long.
+  if(name MATCHES "^test_ane_" AND IS_DIRECTORY /dev/shm)
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT TMPDIR=/dev/shm)
+  endif()
 endforeach()
+
+target_link_libraries(test_ane_standin PRIVATE standin_objc standin_Foundation standin_IOSurface)
 
 # The conformance suite again on the ane engine, under each of the stand-in's layouts.
 add_executable(test_ane_conformance unit/test_conformance.c)

@@ -6,9 +6,8 @@
 
 #include "base/checked.h"
 #include "base/memory.h"
-#include "standin/standin.h"
 #include "standin_host/host.h"
-#include "support/testing.h"
+#include "support/standin_leaks.h"
 #include "support/trial.h"
 
 #define THREADS 4
@@ -48,16 +47,6 @@ static anekit_request submit(anekit_queue *queue, const trial *subject) {
     assert_ok(
         anekit_queue_submit(queue, subject->program, subject->inputs, subject->outputs, &request));
     return request;
-}
-
-static int nothing_leaked(void **state) {
-    (void)state;
-    standin_reset();
-    const char *leak = standin_leak();
-    if (leak != NULL) {
-        print_error("leaked: %s\n", leak);
-    }
-    return leak != NULL;
 }
 
 static void chains_buffers_between_programs_in_order(void **state) {
@@ -348,8 +337,6 @@ static void refuses_bad_arguments(void **state) {
     anekit_queue_free(queue);
     trial_close(&subject);
 }
-
-#define leak_test(test) cmocka_unit_test_teardown(test, nothing_leaked)
 
 int main(void) {
     const struct CMUnitTest on_each_engine[] = {

@@ -143,16 +143,50 @@ static standin_path entry_of(const char *identifier) {
     return standin_join(standin_cache_folder().text, identifier);
 }
 
-/* The entry appears whole, since another process may be looking for it. */
-static standin_fault store(const anekit_model *model, const char *identifier) {
+bool daemon_write(const char *folder, const char *name, const void *bytes, size_t size) {
+    standin_path path = standin_join(folder, name);
+    standin_path parent = path;
+    *strrchr(parent.text, '/') = '\0';
+    FILE *file = ak_make_folders(parent.text) == ANEKIT_OK ? fopen(path.text, "wb") : NULL;
+    if (file == NULL) {
+        return false;
+    }
+    bool is_written = size == 0 || fwrite(bytes, size, 1, file) == 1;
+    return fclose(file) == 0 && is_written;
+}
+
+static void copy_once(const char *source, const char *target, const char *name) {
+    if (ak_path_exists(standin_join(target, name).text)) {
+        return;
+    }
+    ak_bytes *file = NULL;
+    if (ak_bytes_map(standin_join(source, name).text, &file) != ANEKIT_OK ||
+        !daemon_write(target, name, file->data, file->size)) {
+        standin_violation("cannot copy %s from %s into the cache", name, source);
+    }
+    ak_bytes_release(file);
+}
+
+/* An entry is a copy of the files. It appears whole, since another process may be looking for it.
+ */
+static void store(const anekit_model *model, const char *folder, const char *identifier) {
     standin_path draft = entry_of("draft-XXXXXX");
-    if (mkdtemp(draft.text) == NULL || anekit_model_save(model, draft.text) != ANEKIT_OK) {
-        standin_violation("cannot write to the cache: %s", anekit_error_message());
+    if (mkdtemp(draft.text) == NULL) {
+        standin_violation("cannot make %s", draft.text);
+    }
+    copy_once(folder, draft.text, "model.mil");
+    for (size_t i = 0; i < model->function_count; i++) {
+        const ak_graph *function = model->functions[i];
+        for (size_t id = 0; id < function->value_count; id++) {
+            const char *path = function->values[id]->blob.path;
+            if (path != NULL) {
+                copy_once(folder, draft.text, path + strlen("@model_path/"));
+            }
+        }
     }
     if (rename(draft.text, entry_of(identifier).text) != 0) {
         standin_remove(draft.text);
     }
-    return STANDIN_FAULT_NONE;
 }
 
 standin_fault daemon_compile(const char *folder, const char *identifier) {
@@ -169,7 +203,7 @@ standin_fault daemon_compile(const char *folder, const char *identifier) {
         fault = check_function(model, model->functions[i]);
     }
     if (fault == STANDIN_FAULT_NONE && !daemon_has(identifier)) {
-        fault = store(model, identifier);
+        store(model, folder, identifier);
     }
     anekit_model_free(model);
     return fault;

@@ -11,6 +11,9 @@ const ak_chip *daemon_chip(void);
 /* Compiles `folder`/model.mil and keeps the result under `identifier`. */
 standin_fault daemon_compile(const char *folder, const char *identifier);
 
+/* Makes the folders above the file too. */
+bool daemon_write(const char *folder, const char *name, const void *bytes, size_t size);
+
 bool daemon_has(const char *identifier);
 void daemon_purge(const char *identifier);
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/bytes.h"
-#include "base/file.h"
+#include "standin/framework/daemon.h"
 
 #define HASH_DIGITS 64
 #define HASH_START 0x243F6A8885A308D3ULL
@@ -59,17 +59,11 @@ static void identify(model_descriptor *self) {
 }
 
 static bool write_file(const char *folder, const char *name, const ns_bytes *data) {
-    FILE *file = fopen(standin_join(folder, name).text, "wb");
-    if (file == NULL) {
-        return false;
-    }
-    bool is_written = data->size == 0 || fwrite(data->bytes, data->size, 1, file) == 1;
-    return fclose(file) == 0 && is_written;
+    return daemon_write(folder, name, data->bytes, data->size);
 }
 
 bool descriptor_save(const model_descriptor *descriptor, const char *folder) {
-    bool is_saved =
-        ak_make_folders(folder) == ANEKIT_OK && write_file(folder, "net.plist", descriptor->text);
+    bool is_saved = write_file(folder, "net.plist", descriptor->text);
     for (size_t i = 0; i < descriptor->weights->count && is_saved; i++) {
         const ns_entry *content = content_of(descriptor->weights, i);
         is_saved = write_file(folder, content->key->bytes, content->value);
