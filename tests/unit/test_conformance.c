@@ -204,14 +204,16 @@ typedef struct surface {
     int locks;
 } surface;
 
-static anekit_status lock_surface(anekit_buffer *buffer) {
+static anekit_status lock_surface(anekit_buffer *buffer, ak_access access) {
+    (void)access;
     surface *storage = buffer->handle;
     storage->locks++;
     buffer->data = storage->rows;
     return ANEKIT_OK;
 }
 
-static void unlock_surface(anekit_buffer *buffer) {
+static void unlock_surface(anekit_buffer *buffer, ak_access access) {
+    (void)access;
     surface *storage = buffer->handle;
     storage->locks--;
     buffer->data = NULL;

@@ -7,6 +7,7 @@
 #include "engines/sim/sim.h"
 
 #define ROW_ALIGNMENT 64
+#define MANY_ELEMENTS 16384
 
 /* A tensor of rank 4 or less has no depth, and its axes are the last of the other four. */
 static int device_axis(int rank, int axis) {
@@ -94,6 +95,19 @@ static bool add_procedure(device_program *program, const ak_graph *function) {
     return ak_sim_engine.compile(function, &options, &procedure->executable) == ANEKIT_OK;
 }
 
+/* Tests load thousands of tiny programs, for which starting threads is most of the work. */
+static bool is_worth_threads(const anekit_model *model) {
+    for (size_t i = 0; i < model->function_count; i++) {
+        const ak_graph *function = model->functions[i];
+        for (size_t id = 0; id < function->value_count; id++) {
+            if (anekit_type_count(&function->values[id]->array.type) >= MANY_ELEMENTS) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 standin_fault program_load(anekit_model *model, device_program **out_program) {
     if (!standin_claim_program()) {
         anekit_model_free(model);
@@ -104,7 +118,7 @@ standin_fault program_load(anekit_model *model, device_program **out_program) {
     program->model = model;
     program->procedures = standin_alloc(count, sizeof(device_procedure));
     pthread_mutex_init(&program->mutex, NULL);
-    bool is_loaded = ak_pool_acquire(0, &program->pool) == ANEKIT_OK;
+    bool is_loaded = !is_worth_threads(model) || ak_pool_acquire(0, &program->pool) == ANEKIT_OK;
     size_t offset = standin_number(STANDIN_SHUFFLE) != 0;
     for (size_t i = 0; i < count && is_loaded; i++) {
         is_loaded = add_procedure(program, model->functions[(i + offset) % count]);
