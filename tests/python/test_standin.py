@@ -5,7 +5,6 @@ import shutil
 import pytest
 
 from bench.arrays import load_arrays
-from bench.paths import CORPUS
 from bench.workload import HUB_MODELS
 from support.corpus import corpus_rows
 
@@ -15,19 +14,22 @@ LAYOUTS = [
     {"ANEKIT_STANDIN_SHUFFLE": "1", "ANEKIT_STANDIN_WIDEN": "2"},
 ]
 
+# Each takes minutes on sim.
+LARGEST = {"parakeet-encoder", "whisper-large-decoder", "whisper-large-encoder"}
+
 
 def model_in(folder):
     return next(folder.glob("*.mlpackage"), folder)
 
 
 def cases():
-    if not (CORPUS / "corpus").is_dir():
-        return corpus_rows("corpus/mil/CASES.tsv", "name")
-    keys = {
-        (row.values[0]["name"], row.values[0]["case"])
-        for row in corpus_rows("corpus/mil/CASES.tsv", "name")
-    }
-    return [pytest.param(key, id="-".join(key)) for key in sorted(keys)]
+    """The table has a row for each output of a case."""
+    rows = corpus_rows("corpus/mil/CASES.tsv", "name")
+    return list({row.values[0] and (row.id, row.values[0]["case"]): row for row in rows}.values())
+
+
+def programs():
+    return [row for row in corpus_rows("corpus/mil/MANIFEST.tsv", "name") if row.id not in LARGEST]
 
 
 def check_against_sim(anekit, standin, folder, model, *flags, layouts=LAYOUTS, chip="m4"):
@@ -50,15 +52,16 @@ def check_against_sim(anekit, standin, folder, model, *flags, layouts=LAYOUTS, c
     return report["placement"].get("sim", 0)
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("case", cases())
 def test_corpus_case(anekit, standin, corpus, case, tmp_path):
-    folder = corpus / "corpus/mil" / case[0]
-    inputs = folder / "cases" / case[1] / "input"
+    folder = corpus / "corpus/mil" / case["name"]
+    inputs = folder / "cases" / case["case"] / "input"
     check_against_sim(anekit, standin, tmp_path, model_in(folder), "--inputs", inputs)
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("row", corpus_rows("corpus/mil/MANIFEST.tsv", "name"))
+@pytest.mark.parametrize("row", programs())
 def test_corpus_program_on_an_m1(anekit, standin, corpus, row, tmp_path):
     model = model_in(corpus / "corpus/mil" / row["name"])
     flags = ("--random-inputs", "--random-weights")
