@@ -12,6 +12,7 @@
 #include "anekit/hwx.h"
 #include "anekit/inspect.h"
 #include "anekit/legalize.h"
+#include "anekit/llm.h"
 #include "anekit/mac.h"
 #include "anekit/model.h"
 #include "anekit/npy.h"

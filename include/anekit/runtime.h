@@ -19,6 +19,8 @@ typedef struct anekit_compile_options {
     int threads;      /* one for each processor by default */
     const char *chip; /* "m1" to "m6": the Neural Engine to compile for; this Mac's, else "m4" */
     bool as_written;  /* skips the rewrites that mend what the Neural Engine would miscompute */
+    /* States of the same name are this program's, and not new ones. It must outlive the result. */
+    const anekit_program *state_owner;
 } anekit_compile_options;
 
 /* The program keeps what it needs, so the model may be freed at once. */
@@ -40,6 +42,7 @@ ANEKIT_API const char *anekit_program_engine(const anekit_program *program);
 typedef struct anekit_segment {
     const char *engine; /* null for an index out of range */
     size_t op_count;    /* after folding and legalization */
+    double flops;       /* of one run; a multiply-add counts as two */
 } anekit_segment;
 
 ANEKIT_API size_t anekit_program_segment_count(const anekit_program *program);

@@ -43,7 +43,7 @@ anekit_status ak_bytes_borrow(const void *data, size_t size, ak_bytes **out_byte
     return wrap((void *)data, size, AK_BYTES_BORROWED, out_bytes);
 }
 
-static anekit_status map_descriptor(int descriptor, ak_bytes **out_bytes) {
+anekit_status ak_bytes_map_descriptor(int descriptor, ak_bytes **out_bytes) {
     struct stat facts;
     if (fstat(descriptor, &facts) != 0) {
         return ak_fail(ANEKIT_NOT_FOUND, "%s", strerror(errno));
@@ -70,7 +70,7 @@ anekit_status ak_bytes_map(const char *path, ak_bytes **out_bytes) {
     if (descriptor < 0) {
         return ak_fail(ANEKIT_NOT_FOUND, "%s: %s", path, strerror(errno));
     }
-    anekit_status status = map_descriptor(descriptor, out_bytes);
+    anekit_status status = ak_bytes_map_descriptor(descriptor, out_bytes);
     (void)close(descriptor);
     return ak_with_context(status, "%s", path);
 }

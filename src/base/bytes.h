@@ -26,6 +26,7 @@ anekit_status ak_bytes_borrow(const void *data, size_t size, ak_bytes **out_byte
 
 /* Maps a regular file read-only. */
 anekit_status ak_bytes_map(const char *path, ak_bytes **out_bytes);
+anekit_status ak_bytes_map_descriptor(int descriptor, ak_bytes **out_bytes);
 
 /* Lets the system drop a mapped range that has been read and will not soon be needed again. */
 void ak_bytes_evict(const ak_bytes *bytes, const void *start, size_t size);

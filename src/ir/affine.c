@@ -58,3 +58,18 @@ bool ak_symmetric_weights_of(const ak_value *value, ak_affine *out_affine) {
            out_affine->scale->array.data != NULL &&
            (out_affine->zero_point == NULL || is_all_zero(&out_affine->zero_point->array));
 }
+
+bool ak_block_weights_of(const ak_value *value, int64_t block, ak_affine *out_affine) {
+    const ak_node *node = value->producer;
+    if (node == NULL || node->op->id != AK_OP_constexpr_blockwise_shift_scale ||
+        ak_node_input(node, "offset") != NULL) {
+        return false;
+    }
+    *out_affine = (ak_affine){ak_node_input(node, "data"), ak_node_input(node, "scale")};
+    const anekit_array *codes = &out_affine->codes->array;
+    const anekit_array *scales = &out_affine->scale->array;
+    return codes->data != NULL && codes->type.dtype == ANEKIT_INT8 && codes->type.rank == 2 &&
+           scales->data != NULL && scales->type.dtype == ANEKIT_FP16 &&
+           scales->type.dims[0] == codes->type.dims[0] &&
+           scales->type.dims[1] * block == codes->type.dims[1];
+}

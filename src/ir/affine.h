@@ -17,4 +17,8 @@ bool ak_affine_of(const ak_value *value, ak_affine *out_affine);
 /* The same, for constant int8 codes with constant scales and no zero point but 0. */
 bool ak_symmetric_weights_of(const ak_value *value, ak_affine *out_affine);
 
+/* Whether `value` is a matrix of constant int8 codes with no offset, and an fp16 scale for each
+ * `block` columns of each row. */
+bool ak_block_weights_of(const ak_value *value, int64_t block, ak_affine *out_affine);
+
 #endif

@@ -80,32 +80,31 @@ anekit_status ak_with_node(anekit_status status, const ak_node *node) {
 }
 
 const char *anekit_function_name(const anekit_function *function) {
-    return function->name;
+    return function != NULL ? function->name : NULL;
 }
 
 const char *anekit_function_opset(const anekit_function *function) {
-    return ak_opset_name(function->opset);
+    return function != NULL ? ak_opset_name(function->opset) : NULL;
 }
 
-static anekit_port port_at(ak_value *const *values, size_t count, size_t index) {
-    if (index >= count) {
-        return (anekit_port){0};
-    }
-    return (anekit_port){values[index]->name, values[index]->array.type};
+static anekit_port port_of(const ak_value *value) {
+    return (anekit_port){value->name, value->array.type};
 }
 
 size_t anekit_function_input_count(const anekit_function *function) {
-    return function->body.param_count;
+    return function != NULL ? function->body.param_count : 0;
 }
 
 anekit_port anekit_function_input(const anekit_function *function, size_t index) {
-    return port_at(function->body.params, function->body.param_count, index);
+    return index < anekit_function_input_count(function) ? port_of(function->body.params[index])
+                                                         : (anekit_port){0};
 }
 
 size_t anekit_function_output_count(const anekit_function *function) {
-    return function->body.output_count;
+    return function != NULL ? function->body.output_count : 0;
 }
 
 anekit_port anekit_function_output(const anekit_function *function, size_t index) {
-    return port_at(function->body.outputs, function->body.output_count, index);
+    return index < anekit_function_output_count(function) ? port_of(function->body.outputs[index])
+                                                          : (anekit_port){0};
 }

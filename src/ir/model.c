@@ -56,19 +56,19 @@ anekit_status ak_model_warn(anekit_model *model, const char *format, ...) {
 }
 
 size_t anekit_model_warning_count(const anekit_model *model) {
-    return model->warning_count;
+    return model != NULL ? model->warning_count : 0;
 }
 
 const char *anekit_model_warning(const anekit_model *model, size_t index) {
-    return index < model->warning_count ? model->warnings[index] : NULL;
+    return index < anekit_model_warning_count(model) ? model->warnings[index] : NULL;
 }
 
 size_t anekit_model_function_count(const anekit_model *model) {
-    return model->function_count;
+    return model != NULL ? model->function_count : 0;
 }
 
 const anekit_function *anekit_model_function(const anekit_model *model, size_t index) {
-    return index < model->function_count ? model->functions[index] : NULL;
+    return index < anekit_model_function_count(model) ? model->functions[index] : NULL;
 }
 
 static anekit_status no_such_function(const anekit_model *model, const char *name) {

@@ -8,6 +8,7 @@
 #include "ir/axes.h"
 #include "ir/rewrite.h"
 #include "ir/slice.h"
+#include "kernels/fp32/kernels.h"
 #include "kernels/reference/reference.h"
 
 /* A result is folded if it has at most this many elements, or has grown by at most this factor. */
@@ -355,7 +356,9 @@ static void mark_int8_weights(folder *fold, const ak_graph *graph, size_t *uses)
         const ak_value *weight = ak_node_input(node, "weight");
         ak_affine affine;
         if (--uses[weight->id] == 0 && ak_value_is_fixed(weight)) {
-            fold->values[weight->id].stays_compressed = ak_symmetric_weights_of(weight, &affine);
+            fold->values[weight->id].stays_compressed =
+                ak_symmetric_weights_of(weight, &affine) ||
+                ak_block_weights_of(weight, AK_WEIGHT_BLOCK, &affine);
         }
     }
 }

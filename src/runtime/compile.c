@@ -9,6 +9,7 @@
 #include "runtime/engines.h"
 #include "runtime/program.h"
 #include "runtime/retreat.h"
+#include "target/flops.h"
 
 _Static_assert(ANEKIT_MAX_THREADS == AK_MAX_THREADS, "the public limit is the pool's");
 
@@ -122,6 +123,9 @@ static anekit_status add_step(anekit_program *program, const ak_engine *engine,
     step->engine = engine;
     step->op_count =
         segment != NULL ? segment->op_count : anekit_function_summarize(graph).op_count;
+    AK_EACH_NODE (node, body) {
+        step->flops += ak_node_flops(node);
+    }
     step->links = ak_arena_alloc(&program->arena, port_count, sizeof(ak_program_link));
     step->arguments =
         (anekit_buffer **)ak_arena_alloc(&program->arena, port_count, sizeof(anekit_buffer *));
@@ -225,9 +229,28 @@ static anekit_status note_warnings(anekit_program *program) {
     return ANEKIT_OK;
 }
 
-static anekit_status create_own_buffers(anekit_program *program) {
+static anekit_status borrow_state(ak_program_tensor *tensor, const anekit_program *owner) {
+    const char *name = tensor->port.name;
+    const ak_program_tensor *found = ak_name_map_get(&owner->tensors_by_name, name, strlen(name));
+    if (found == NULL || found->role != AK_TENSOR_STATE) {
+        return ANEKIT_OK;
+    }
+    if (!ak_type_equal(&found->port.type, &tensor->port.type)) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "state '%s' is %s, but its owner's is %s", name,
+                       AK_TYPE_TEXT(&tensor->port.type), AK_TYPE_TEXT(&found->port.type));
+    }
+    tensor->is_borrowed = true;
+    tensor->buffer = found->buffer;
+    return ANEKIT_OK;
+}
+
+static anekit_status create_own_buffers(anekit_program *program,
+                                        const anekit_program *state_owner) {
     for (size_t i = 0; i < program->tensor_count; i++) {
         ak_program_tensor *tensor = &program->tensors[i];
+        if (state_owner != NULL && tensor->role == AK_TENSOR_STATE) {
+            AK_TRY(borrow_state(tensor, state_owner));
+        }
         if (ak_tensor_is_owned(tensor)) {
             AK_TRY(ak_program_create_buffer(tensor, &tensor->buffer));
         }
@@ -258,7 +281,7 @@ static anekit_status compile_function(anekit_program *program, const ak_graph *f
     ak_graph_release(graph);
     AK_TRY(status);
     AK_TRY(note_warnings(program));
-    return create_own_buffers(program);
+    return create_own_buffers(program, options->state_owner);
 }
 
 static anekit_status with_source(anekit_status status, const anekit_model *model) {

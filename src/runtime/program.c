@@ -8,7 +8,8 @@
 #include "base/memory.h"
 
 bool ak_tensor_is_owned(const ak_program_tensor *tensor) {
-    return tensor->role == AK_TENSOR_STATE || tensor->role == AK_TENSOR_INTERNAL;
+    return (tensor->role == AK_TENSOR_STATE && !tensor->is_borrowed) ||
+           tensor->role == AK_TENSOR_INTERNAL;
 }
 
 static void free_step(ak_program_step *step) {
@@ -88,7 +89,8 @@ anekit_segment anekit_program_segment(const anekit_program *program, size_t inde
     if (index >= anekit_program_segment_count(program)) {
         return (anekit_segment){0};
     }
-    return (anekit_segment){program->steps[index].engine->name, program->steps[index].op_count};
+    const ak_program_step *step = &program->steps[index];
+    return (anekit_segment){step->engine->name, step->op_count, step->flops};
 }
 
 size_t anekit_program_input_count(const anekit_program *program) {

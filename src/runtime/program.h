@@ -19,6 +19,7 @@ typedef struct ak_program_tensor {
     anekit_port port; /* an internal tensor has no name */
     ak_tensor_role role;
     anekit_buffer *buffer; /* the program's own, or the caller's during a run */
+    bool is_borrowed;      /* a state whose buffer is another program's */
     ak_input_use use;      /* of an input */
 
     /* The port whose engine should provide the storage; a null step means host memory. */
@@ -39,6 +40,7 @@ struct ak_program_step {
     const ak_engine *engine;
     void *executable;
     size_t op_count;
+    double flops;
     size_t input_count;
     size_t port_count; /* the inputs, then the outputs */
     ak_program_link *links;

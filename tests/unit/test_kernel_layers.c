@@ -348,6 +348,24 @@ static ak_value *make_int8_layer(void) {
     return follow(ak_emit_conv(builder, x, weight, constant(1, &window.out_channels), &window));
 }
 
+/* Scales are powers of two, since the reference rounds each expanded weight to fp16. */
+static ak_value *make_block_layer(void) {
+    int64_t blocks = PICK(2, 3, 19);
+    anekit_type type = ak_tensor_type(ANEKIT_INT8, AK_DIMS(PICK(5, 64, 130), blocks * 32));
+    ak_value *codes = ak_builder_blank(builder, &type);
+    ak_value *x = input(AK_DIMS(PICK(1, 1, 3, 13), type.dims[1]));
+    type = ak_tensor_type(ANEKIT_FP16, AK_DIMS(type.dims[0], blocks));
+    ak_value *scales = ak_builder_blank(builder, &type);
+    assert_non_null(scales);
+    fill(&codes->array, 140);
+    for (int64_t i = 0; i < anekit_type_count(&type); i++) {
+        anekit_array_set(&scales->array, i, 1 / (double)PICK(-2, 8, 64));
+    }
+    ak_value *weight = ak_emit(builder, AK_OP_constexpr_blockwise_shift_scale,
+                               ANEKIT_ARGS({"data", codes}, {"scale", scales}));
+    return follow(ak_emit(builder, AK_OP_linear, ANEKIT_ARGS({"x", x}, {"weight", weight})));
+}
+
 /* Whole numbers throughout, so that no last bit can move a result to the next code. */
 static ak_value *make_quantized_result(void) {
     ak_value *x = through_codes(input(AK_DIMS(PICK(1, 7, 20), 24)), 0.25);
@@ -360,6 +378,7 @@ static ak_value *make_quantized_result(void) {
 static void int8_layers(void **state) {
     (void)state;
     check_layers(make_int8_layer, "int8 layer", 120);
+    check_layers(make_block_layer, "int8 in blocks", 24);
     check_layers(make_quantized_result, "quantized result", 20);
 }
 

@@ -45,7 +45,7 @@ void ak_accelerate_replace(ak_sgemm *sgemm) {
 bool ak_accelerate_takes(const ak_product_operands *operands, const ak_grid *grid) {
     (void)pthread_once(&search_once, search);
     if (found_sgemm == NULL || operands->patches != NULL || operands->scales.storage != NULL ||
-        operands->b.type.rank != B_COLUMN + 1) {
+        operands->block_scales.storage != NULL || operands->b.type.rank != B_COLUMN + 1) {
         return false;
     }
     int64_t depth = operands->a.type.dims[AK_COLUMN];

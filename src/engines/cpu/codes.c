@@ -156,6 +156,11 @@ static bool suits_quads(const ak_plan *plan, const ak_node *source, const ak_vie
 ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
     static const char whole_numbers = 0;
     ak_affine weights;
+    if (!ak_is_w8a8(node) &&
+        ak_block_weights_of(ak_node_input(node, "weight"), AK_WEIGHT_BLOCK, &weights)) {
+        return (ak_layer){ak_plan_input(plan, node, "x"), ak_plan_view(plan, weights.codes),
+                          .block_scales = ak_plan_view(plan, weights.scale)};
+    }
     if (node->op->id == AK_OP_conv_transpose ||
         !ak_symmetric_weights_of(ak_node_input(node, "weight"), &weights)) {
         return (ak_layer){ak_plan_input(plan, node, "x"), ak_plan_input(plan, node, "weight")};

@@ -8,9 +8,10 @@
 typedef struct ak_layer {
     ak_view x;
     ak_view weight;
-    ak_view scales;   /* absent, or one for each output channel, to apply to the sums */
-    bool is_integral; /* x holds whole numbers, so the sums are exact and must stay so */
-    bool is_quads;    /* both are int8 codes for the integer kernel */
+    ak_view scales;       /* absent, or one for each output channel, to apply to the sums */
+    ak_view block_scales; /* absent, or [outputs, inputs / AK_WEIGHT_BLOCK] */
+    bool is_integral;     /* x holds whole numbers, so the sums are exact and must stay so */
+    bool is_quads;        /* both are int8 codes for the integer kernel */
 } ak_layer;
 
 /* Whether both operands are 8-bit. */

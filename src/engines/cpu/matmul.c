@@ -54,6 +54,11 @@ static bool plan_shared(ak_plan *plan, const ak_node *node, const ak_layer *laye
     operands.a = ak_arrange_along(plan, a, a->type.rank - 1);
     operands.a = ak_arrange_reshaped(plan, &operands.a, AK_DIMS(1, rows, 1, depth));
     operands.b = ak_arrange_reshaped(plan, b, AK_DIMS(1, 1, depth, columns));
+    if (layer->block_scales.storage != NULL) {
+        ak_view scales = ak_view_swap(&layer->block_scales, 0, 1);
+        operands.block_scales =
+            ak_arrange_reshaped(plan, &scales, AK_DIMS(1, 1, depth / AK_WEIGHT_BLOCK, columns));
+    }
     ak_grid grid = {ak_natural_order(), {1, rows, 1, columns}};
     ak_plan_product(plan, &operands, node->results[0], &grid);
     return true;

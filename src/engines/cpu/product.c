@@ -20,6 +20,7 @@ typedef struct product_job {
     ak_view packed;
     ak_view bias;
     ak_view scales;
+    ak_view block_scales; /* packed */
     bool is_quads;
     ak_epilogue epilogue;
     int64_t depth_block;
@@ -43,8 +44,7 @@ typedef struct block {
     ak_range columns;
 } block;
 
-static const void *panel_at(const product_job *job, const block *work, int64_t column, int64_t k) {
-    const ak_view *packed = &job->packed;
+static const void *panel_at(const ak_view *packed, const block *work, int64_t column, int64_t k) {
     int64_t width = packed->type.dims[PACKED_DEPTH + 1];
     return ak_view_at(packed, work->at[AK_OUTER] * packed->strides[0] +
                                   work->at[AK_GROUP] * packed->strides[1] +
@@ -63,7 +63,7 @@ static void aim_prefetch(const product_job *job, const block *work, ak_range dep
         bool goes_on = k == 0 && column < job->epilogue.out.type.dims[AK_COLUMN];
         column = goes_on ? column : work->columns.begin;
     }
-    panel->upcoming = panel_at(job, work, column, k);
+    panel->upcoming = panel_at(&job->packed, work, column, k);
     panel->upcoming_size =
         ak_min(job->depth_block, total - k) * width * ak_weight_size(panel->format);
 }
@@ -74,7 +74,11 @@ static void multiply_panel(const product_job *job, const ak_kernels *kernels, co
     const ak_view *out = &epilogue->out;
     int64_t column = work->at[AK_COLUMN];
     panel.columns = (int)ak_min(kernels->panel_width, work->columns.end - column);
-    panel.b = panel_at(job, work, column, depth.begin);
+    panel.b = panel_at(&job->packed, work, column, depth.begin);
+    if (job->block_scales.storage != NULL) {
+        panel.block_scales =
+            panel_at(&job->block_scales, work, column, depth.begin / AK_WEIGHT_BLOCK);
+    }
     if (!epilogue->quantizes) {
         panel.c = ak_view_floats(out, ak_grid_offset(out, work->at));
         panel.c_stride = out->strides[AK_ROW];
@@ -161,7 +165,7 @@ static void choose_blocks(const ak_plan *plan, product_job *job, int64_t threads
     int64_t panels = job->packed.type.dims[PACKED_PANEL];
     int64_t tiles = ak_ceil_div(dims[AK_ROW], kernels->tile_rows);
     int64_t even_depth = ak_ceil_div(depth, ak_ceil_div(depth, kernels->panel_depth));
-    job->depth_block = ak_min(ak_round_up(even_depth, 16), depth);
+    job->depth_block = ak_min(ak_round_up(even_depth, AK_WEIGHT_BLOCK), depth);
     /* Integer sums are made whole, and a lone row reads its weights as one stream. Sums of whole
      * numbers in fp32 are exact only up to WHOLE_DEPTH. */
     if (job->is_quads || job->epilogue.quantizes ||
@@ -193,6 +197,9 @@ void ak_plan_product_into(ak_plan *plan, const ak_product_operands *operands,
                        .is_quads = operands->is_quads,
                        .epilogue = *epilogue};
     job.packed = ak_plan_pack(plan, &operands->b);
+    if (operands->block_scales.storage != NULL) {
+        job.block_scales = ak_plan_pack(plan, &operands->block_scales);
+    }
     job.bias = ak_arrange_dense(plan, &operands->bias, ANEKIT_FP32);
     if (operands->patches != NULL) {
         job.patches = ak_arena_copy(&plan->arena, operands->patches, sizeof(ak_patches));

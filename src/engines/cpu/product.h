@@ -11,6 +11,7 @@ typedef struct ak_product_operands {
     ak_view b;                 /* as ak_plan_pack takes it */
     ak_view bias;              /* absent, or [groups * columns] */
     ak_view scales;            /* the same; they apply before the bias */
+    ak_view block_scales;      /* absent, or as `b` with one step of depth for each block */
     bool is_quads;             /* each element of `a` and `b` is four int8 codes */
 } ak_product_operands;
 

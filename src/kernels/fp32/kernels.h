@@ -27,6 +27,9 @@ typedef struct ak_plane_move {
     int64_t columns;
 } ak_plane_move;
 
+/* int8 weights may have a scale for each this many steps of depth. */
+#define AK_WEIGHT_BLOCK 32
+
 typedef enum ak_weight_format {
     AK_WEIGHTS_FP32,
     AK_WEIGHTS_FP16,
@@ -50,7 +53,8 @@ typedef struct ak_panel_product {
     int64_t a_stride;
     const void *b; /* [depth, panel_width], readable to the end of each row */
     ak_weight_format format;
-    float *widened; /* room for `b` in fp32, if it is narrower */
+    const uint16_t *block_scales; /* null, or fp16 [depth / AK_WEIGHT_BLOCK, panel_width] */
+    float *widened;               /* room for `b` in fp32, if it is narrower */
     float *c;
     int64_t c_stride;
     const float *scales; /* these two are null, or hold one for each column */

@@ -134,8 +134,66 @@ AK_INLINE int start_narrow_as(const tile_work *work, ak_weight_format format) {
     return 1;
 }
 
+/* A lone row sums each block of codes as they are, and scales the sum. */
+static void stream_blocks(const tile_work *shared) {
+    tile_work work = *shared;
+    const ak_panel_product *product = work.product;
+    const tile_shape shape = {1, TILE_VECTORS, AK_WEIGHTS_INT8, STREAM};
+    vec sums[TILE_ROWS][TILE_VECTORS];
+    start_sums(&work, sums, 1, TILE_VECTORS);
+    for (int64_t first = 0; first < product->depth; first += AK_WEIGHT_BLOCK) {
+        const uint16_t *scales = product->block_scales + first / AK_WEIGHT_BLOCK * PANEL_WIDTH;
+        vec parts[TILE_ROWS][TILE_VECTORS];
+        AK_UNROLL
+        for (int v = 0; v < TILE_VECTORS; v++) {
+            parts[0][v] = vec_splat(0);
+        }
+        prefetch_later(scales, STREAM_AHEAD / 4);
+        prefetch_later(scales, STREAM_AHEAD / 4 + CACHE_LINE);
+        for (int64_t k = first; k < first + AK_WEIGHT_BLOCK; k += UNROLLED_DEPTH) {
+            AK_UNROLL
+            for (int i = 0; i < UNROLLED_DEPTH; i++) {
+                add_products(parts, &work, k + i, shape);
+            }
+        }
+        AK_UNROLL
+        for (int64_t v = 0; v < TILE_VECTORS; v++) {
+            sums[0][v] = vec_fma(parts[0][v], vec_load_half(scales + v * LANES, LANES), sums[0][v]);
+        }
+    }
+    finish_sums(&work, sums, 1, TILE_VECTORS);
+}
+
+static void widen_blocks(const ak_panel_product product) {
+    for (int64_t first = 0; first < product.depth; first += AK_WEIGHT_BLOCK) {
+        const uint16_t *halves = product.block_scales + first / AK_WEIGHT_BLOCK * PANEL_WIDTH;
+        vec scales[TILE_VECTORS];
+        AK_UNROLL
+        for (int64_t v = 0; v < TILE_VECTORS; v++) {
+            scales[v] = vec_load_half(halves + v * LANES, LANES);
+        }
+        for (int64_t k = first; k < first + AK_WEIGHT_BLOCK; k++) {
+            AK_UNROLL
+            for (int64_t v = 0; v < TILE_VECTORS; v++) {
+                int64_t at = k * PANEL_WIDTH + v * LANES;
+                vec codes = load_weights(AK_WEIGHTS_INT8, product.b, at);
+                vec_store(product.widened + at, vec_mul(codes, scales[v]), LANES);
+            }
+        }
+    }
+}
+
 static int start_narrow(const tile_work *work) {
-    switch (work->product->format) {
+    const ak_panel_product *product = work->product;
+    if (product->block_scales != NULL) {
+        if (product->rows == 1 && product->columns > PANEL_WIDTH - LANES) {
+            stream_blocks(work);
+            return 1;
+        }
+        widen_blocks(*product);
+        return 0;
+    }
+    switch (product->format) {
     case AK_WEIGHTS_FP16:
         return start_narrow_as(work, AK_WEIGHTS_FP16);
     case AK_WEIGHTS_BF16:

@@ -1,0 +1,192 @@
+/* A Hugging Face folder: config.json and safetensors. */
+#include <string.h>
+
+#include "base/checked.h"
+#include "base/file.h"
+#include "formats/json.h"
+#include "formats/safetensors.h"
+#include "llm/checkpoint.h"
+
+static const ak_tensor_names llama_names = {
+    "model.",
+    "layers.",
+    {
+        [AK_EMBEDDING] = "embed_tokens",
+        [AK_FINAL_NORM] = "norm",
+        [AK_HEAD] = "lm_head",
+        [AK_ATTENTION_NORM] = "input_layernorm",
+        [AK_QUERY] = "self_attn.q_proj",
+        [AK_KEY] = "self_attn.k_proj",
+        [AK_VALUE] = "self_attn.v_proj",
+        [AK_QUERY_NORM] = "self_attn.q_norm",
+        [AK_KEY_NORM] = "self_attn.k_norm",
+        [AK_ATTENTION_OUT] = "self_attn.o_proj",
+        [AK_FFN_NORM] = "post_attention_layernorm",
+        [AK_GATE] = "mlp.gate_proj",
+        [AK_UP] = "mlp.up_proj",
+        [AK_DOWN] = "mlp.down_proj",
+    },
+};
+
+static const ak_tensor_names gpt2_names = {
+    "transformer.",
+    "h.",
+    {
+        [AK_EMBEDDING] = "wte",
+        [AK_POSITIONS] = "wpe",
+        [AK_FINAL_NORM] = "ln_f",
+        [AK_HEAD] = "lm_head",
+        [AK_ATTENTION_NORM] = "ln_1",
+        [AK_QUERY] = "attn.c_attn",
+        [AK_KEY] = "attn.c_attn",
+        [AK_VALUE] = "attn.c_attn",
+        [AK_ATTENTION_OUT] = "attn.c_proj",
+        [AK_FFN_NORM] = "ln_2",
+        [AK_UP] = "mlp.c_fc",
+        [AK_DOWN] = "mlp.c_proj",
+    },
+    .joins_qkv = true,
+    .transposes_layers = true,
+};
+
+static double number_or(const json_t *object, const char *key, double fallback) {
+    const json_t *value = json_object_get(object, key);
+    if (value == NULL || json_is_null(value)) {
+        return fallback;
+    }
+    return json_is_number(value) ? json_number_value(value) : -1;
+}
+
+static int64_t size_or(const json_t *object, const char *key, int64_t fallback) {
+    return ak_size_from(number_or(object, key, (double)fallback));
+}
+
+static const char *text_or(const json_t *object, const char *key, const char *fallback) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text != NULL ? text : fallback;
+}
+
+static anekit_status refuse(const char *key) {
+    return ak_fail(ANEKIT_UNSUPPORTED, "this value of \"%s\" is not supported", key);
+}
+
+/* Settings that would change the result in a way that anekit does not compute. */
+static anekit_status check_settings(const json_t *json) {
+    static const char *const must_be_off[] = {"quantization_config", "use_sliding_window",
+                                              "scale_attn_by_inverse_layer_idx",
+                                              "add_cross_attention"};
+    for (size_t i = 0; i < AK_COUNT_OF(must_be_off); i++) {
+        const json_t *value = json_object_get(json, must_be_off[i]);
+        if (value != NULL && !json_is_null(value) && !json_is_false(value)) {
+            return refuse(must_be_off[i]);
+        }
+    }
+    if (json_is_false(json_object_get(json, "scale_attn_weights"))) {
+        return refuse("scale_attn_weights");
+    }
+    if (number_or(json, "partial_rotary_factor", 1) != 1) {
+        return refuse("partial_rotary_factor");
+    }
+    if (strcmp(text_or(json, "hidden_act", "silu"), "silu") != 0) {
+        return refuse("hidden_act");
+    }
+    const char *activation = text_or(json, "activation_function", "gelu_new");
+    if (strcmp(activation, "gelu_new") != 0 && strcmp(activation, "gelu_pytorch_tanh") != 0) {
+        return refuse("activation_function");
+    }
+    return ANEKIT_OK;
+}
+
+static anekit_status read_rope(const json_t *json, ak_llm_config *config) {
+    const json_t *scaling = json_object_get(json, "rope_parameters");
+    scaling = json_is_object(scaling) ? scaling : json_object_get(json, "rope_scaling");
+    const char *kind = text_or(scaling, "rope_type", text_or(scaling, "type", "default"));
+    ak_rope *rope = &config->rope;
+    rope->base = number_or(scaling, "rope_theta", number_or(json, "rope_theta", 10000));
+    rope->factor = number_or(scaling, "factor", 1);
+    rope->original_context =
+        number_or(scaling, "original_max_position_embeddings", (double)config->context);
+    if (strcmp(kind, "linear") == 0) {
+        rope->kind = AK_ROPE_LINEAR;
+    } else if (strcmp(kind, "llama3") == 0) {
+        rope->kind = AK_ROPE_LLAMA3;
+        rope->low_turns = number_or(scaling, "low_freq_factor", 1);
+        rope->high_turns = number_or(scaling, "high_freq_factor", 4);
+    } else if (strcmp(kind, "yarn") == 0 && json_object_get(scaling, "mscale") == NULL &&
+               !json_is_false(json_object_get(scaling, "truncate"))) {
+        rope->kind = AK_ROPE_YARN;
+        rope->low_turns = number_or(scaling, "beta_slow", 1);
+        rope->high_turns = number_or(scaling, "beta_fast", 32);
+        rope->gain = number_or(scaling, "attention_factor", 0);
+    } else if (strcmp(kind, "default") != 0 && strcmp(kind, "dynamic") != 0) {
+        /* Dynamic scaling starts only beyond the context, where anekit does not go. */
+        return ak_fail(ANEKIT_UNSUPPORTED, "this form of '%s' rope scaling is not supported", kind);
+    }
+    return ANEKIT_OK;
+}
+
+static void read_stop_tokens(const json_t *json, ak_llm_config *config) {
+    const json_t *tokens = json_object_get(json, "eos_token_id");
+    if (json_is_integer(tokens)) {
+        ak_add_stop_token(config, json_number_value(tokens));
+    }
+    for (size_t i = 0; i < json_array_size(tokens); i++) {
+        ak_add_stop_token(config, json_number_value(json_array_get(tokens, i)));
+    }
+}
+
+static anekit_status read_config(const json_t *json, ak_llm_config *config) {
+    AK_TRY(ak_llm_family_find(text_or(json, "model_type", "(no model_type)"), &config->family));
+    AK_TRY(check_settings(json));
+    bool is_gpt2 = config->family->is_gpt2;
+    config->vocabulary = size_or(json, "vocab_size", 0);
+    config->width = size_or(json, is_gpt2 ? "n_embd" : "hidden_size", 0);
+    config->hidden = is_gpt2 ? size_or(json, "n_inner", 4 * config->width)
+                             : size_or(json, "intermediate_size", 0);
+    config->layers = size_or(json, is_gpt2 ? "n_layer" : "num_hidden_layers", 0);
+    config->heads = size_or(json, is_gpt2 ? "n_head" : "num_attention_heads", 0);
+    config->kv_heads = size_or(json, "num_key_value_heads", config->heads);
+    config->head_size = size_or(json, "head_dim", config->width / config->heads);
+    config->context = size_or(json, is_gpt2 ? "n_positions" : "max_position_embeddings", 0);
+    config->epsilon = is_gpt2 ? number_or(json, "layer_norm_epsilon", 1e-5)
+                              : number_or(json, "rms_norm_eps", 1e-6);
+    read_stop_tokens(json, config);
+    return read_rope(json, config);
+}
+
+static anekit_status read_generation_config(const char *path, ak_llm_config *config) {
+    json_t *json = NULL;
+    if (ak_path_exists(path)) {
+        AK_TRY(ak_json_load(path, &json));
+    }
+    read_stop_tokens(json, config);
+    json_decref(json);
+    return ANEKIT_OK;
+}
+
+anekit_status ak_read_hugging_face(const char *folder, ak_checkpoint *checkpoint) {
+    ak_tensor_set *set = &checkpoint->files.set;
+    const char *path = ak_path_join(&set->arena, folder, "config.json");
+    const char *generation_path = ak_path_join(&set->arena, folder, "generation_config.json");
+    if (path == NULL || generation_path == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    json_t *json = NULL;
+    AK_TRY(ak_json_load(path, &json));
+    anekit_status status = read_config(json, &checkpoint->config);
+    const json_t *ties = json_object_get(json, "tie_word_embeddings");
+    bool is_gpt2 = status == ANEKIT_OK && checkpoint->config.family->is_gpt2;
+    bool may_tie_head = ties != NULL ? json_is_true(ties) : is_gpt2;
+    json_decref(json);
+    AK_TRY(ak_with_context(status == ANEKIT_OK ? ak_checkpoint_start(checkpoint) : status, "%s",
+                           path));
+    AK_TRY(read_generation_config(generation_path, &checkpoint->config));
+    AK_TRY(ak_safetensors_open_folder(set, folder));
+    /* A model saved without its head class has no prefix. */
+    ak_tensor_names names = is_gpt2 ? gpt2_names : llama_names;
+    if (ak_tensor_set_find(set, is_gpt2 ? "wte.weight" : "embed_tokens.weight") != NULL) {
+        names.prefix = "";
+    }
+    return ak_with_context(ak_checkpoint_find_parts(checkpoint, &names, may_tie_head), "%s",
+                           folder);
+}

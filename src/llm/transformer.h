@@ -1,0 +1,42 @@
+/* The one description of every model family, as graph. Its user decides where weights come from
+ * (constants or inputs) and which keys a query sees (a cache, or the same tokens). */
+#ifndef AK_LLM_TRANSFORMER_H
+#define AK_LLM_TRANSFORMER_H
+
+#include "ir/builder.h"
+#include "llm/checkpoint.h"
+
+typedef struct ak_transformer ak_transformer;
+
+struct ak_transformer {
+    const ak_llm_config *config;
+    anekit_builder *builder;
+
+    /* Null for a bias that is absent. */
+    ak_value *(*weight)(const ak_transformer *self, int64_t layer, ak_llm_part part, bool is_bias);
+
+    /* Optional. From the new keys or values, [kv_heads, 1, tokens, head_size], to all that are
+     * seen. */
+    ak_value *(*remember)(const ak_transformer *self, int64_t layer, ak_llm_part part,
+                          ak_value *fresh);
+    void *context;
+
+    ak_value *cosines; /* [tokens, 1, head_size], as ak_rope_tables gives them; null for GPT-2 */
+    ak_value *sines;
+    ak_value *mask; /* [tokens, keys], added to the scores */
+
+    /* Optional, for fp16: the residual stream is held times `stream_scale`. `stream_factor` is that
+     * number as a value that is not constant, since Apple would fold a constant into the weights.
+     */
+    double stream_scale;
+    ak_value *stream_factor;
+    double value_gain; /* lifts attention's small products above the ANE's cut-off */
+};
+
+/* From the residual stream, [tokens, width], to the same after one layer. */
+ak_value *ak_emit_layer(const ak_transformer *self, int64_t layer, ak_value *x);
+
+/* From the last layer's stream to [tokens, vocabulary]. */
+ak_value *ak_emit_logits(const ak_transformer *self, ak_value *x);
+
+#endif
