@@ -1,0 +1,109 @@
+"""How the time to encode grows with the text, and how it compares with Hugging Face's library."""
+
+import ctypes
+import random
+import string
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from bench.contender import BenchError
+from bench.language_models import LANGUAGE_MODELS
+from bench.report import Options, Table, milliseconds, verdict
+from bench.suites.scaling import GROWTH, RATIO_TARGET
+
+MEGABYTE = 1_000_000
+
+
+def prose(words: list[str]) -> str:
+    """Words of the vocabulary, the early ones more often, and now and then one that is not."""
+    rng = random.Random(0)
+    weights = [1 / rank for rank in range(1, len(words) + 1)]
+    chosen = rng.choices(words, weights, k=MEGABYTE // 2)
+    text = " ".join(word[::-1] if rng.random() < 0.1 else word for word in chosen)
+    return text[:MEGABYTE]
+
+
+def texts(vocabulary: dict[str, int]) -> dict[str, str]:
+    """Each is a megabyte of UTF-8."""
+    names = sorted(vocabulary, key=vocabulary.__getitem__)
+    words = [name[1:] for name in names if name[0] == "Ġ" and name[1:].isascii() and name[1:]]
+    return {
+        "words": prose(words),
+        "one word": "".join(random.Random(0).choices(string.ascii_lowercase, k=MEGABYTE)),
+        "spaces": " " * MEGABYTE,
+    }
+
+
+def best_seconds(work: Callable[[], object], options: Options) -> float:
+    times = []
+    for _ in range(options.rounds):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+class Tokenizer:
+    def __init__(self, path: Path) -> None:
+        # Imported here so that the other suites and --help work before the library is built.
+        from bench import binding
+
+        self.binding = binding
+        self.handle = binding.create(binding.library.anekit_tokenizer_load, bytes(path))
+
+    def count(self, text: bytes) -> int:
+        tokens = self.binding.Array()
+        size = ctypes.c_size_t(len(text))
+        encode = self.binding.library.anekit_tokenizer_encode
+        self.binding.check(encode(self.handle, text, size, 0, ctypes.byref(tokens)))
+        self.binding.library.anekit_array_free(ctypes.byref(tokens))
+        return tokens.type.dims[0]
+
+    def close(self) -> None:
+        self.binding.library.anekit_tokenizer_free(self.handle)
+
+
+def measure(table: Table, name: str, ours: Tokenizer, peer: Any, options: Options) -> None:
+    for kind, text in texts(peer.get_vocab()).items():
+        data = text.encode()
+        if ours.count(data) != len(peer.encode_batch_fast([text])[0]):
+            raise BenchError(f"{name} and its peer disagree on {kind}")
+        short, long = (best_seconds(partial(ours.count, data * n), options) for n in (1, GROWTH))
+        table.row(
+            f"{name}, {kind}",
+            milliseconds(best_seconds(partial(peer.encode_batch_fast, [text]), options)),
+            milliseconds(short),
+            milliseconds(long),
+            f"{long / short:.1f}x",
+            f"{RATIO_TARGET}x",
+            verdict(long / short <= RATIO_TARGET),
+        )
+
+
+def run(options: Options) -> None:
+    import tokenizers
+
+    table = Table(
+        "Tokenizers, in ms of CPU. The peer is Hugging Face's library, loading or on 1 MB.",
+        ["text".ljust(20), "    peer", "    1 MB", "   10 MB", " ratio", "at most", " " * 6],
+    )
+    for name, model in LANGUAGE_MODELS.items():
+        if not model.is_ready():
+            model.make()
+        path = model.folder / "tokenizer.json"
+        load_peer = partial(tokenizers.Tokenizer.from_file, str(path))
+        table.row(
+            f"{name}, loading",
+            milliseconds(best_seconds(load_peer, options)),
+            milliseconds(best_seconds(partial(load_and_close, path), options)),
+        )
+        ours = Tokenizer(path)
+        measure(table, name, ours, load_peer(), options)
+        ours.close()
+
+
+def load_and_close(path: Path) -> None:
+    Tokenizer(path).close()
