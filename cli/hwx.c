@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-const cli_option cli_generation_option = {
-    "generation", CLI_TEXT, "NAME", "of a bare task stream: h13, h14, h15, h16g or h17"};
+const cli_option cli_generation_option = {"generation", CLI_TEXT, "NAME",
+                                          "of a bare task stream: h13, h14, h15, h16g or h17"};
 const cli_option cli_task_option = {"task", CLI_INTEGER, "N", "only this task, counting from 0",
                                     .high = UINT16_MAX};
 
@@ -17,11 +17,11 @@ static json_t *json_sections(const anekit_hwx_info *info) {
     for (size_t i = 0; i < info->section_count; i++) {
         const anekit_hwx_section *section = &info->sections[i];
         json_array_append_new(
-            sections, json_pack("{so so sI sI sI sI}", "segment", cli_json_text(section->segment),
-                                "name", cli_json_text(section->name), "address",
-                                (json_int_t)section->address, "size", (json_int_t)section->size,
-                                "file_offset", (json_int_t)section->file_offset, "relocations",
-                                (json_int_t)section->relocations));
+            sections,
+            json_pack("{so so sI sI sI sI}", "segment", cli_json_text(section->segment), "name",
+                      cli_json_text(section->name), "address", (json_int_t)section->address, "size",
+                      (json_int_t)section->size, "file_offset", (json_int_t)section->file_offset,
+                      "relocations", (json_int_t)section->relocations));
     }
     return sections;
 }
@@ -32,11 +32,12 @@ static json_t *json_tensors(const anekit_hwx_info *info) {
         const anekit_hwx_tensor *tensor = &info->tensors[i];
         const int64_t *strides = tensor->strides;
         json_t *entry = cli_json_port(&(anekit_port){tensor->name, tensor->type});
-        json_object_update_new(
-            entry, json_pack("{ss s[IIII] sI si}", "direction", tensor->is_output ? "output" : "input",
-                             "strides", (json_int_t)strides[0], (json_int_t)strides[1],
-                             (json_int_t)strides[2], (json_int_t)strides[3], "size",
-                             (json_int_t)tensor->size, "slot", tensor->slot));
+        json_object_update_new(entry,
+                               json_pack("{ss s[IIII] sI si}", "direction",
+                                         tensor->is_output ? "output" : "input", "strides",
+                                         (json_int_t)strides[0], (json_int_t)strides[1],
+                                         (json_int_t)strides[2], (json_int_t)strides[3], "size",
+                                         (json_int_t)tensor->size, "slot", tensor->slot));
         json_array_append_new(tensors, entry);
     }
     return tensors;
@@ -47,8 +48,8 @@ static json_t *json_slots(const anekit_hwx *hwx) {
     for (int index = 0; index < ANEKIT_HWX_SLOTS; index++) {
         anekit_hwx_slot slot = anekit_hwx_get_slot(hwx, index);
         if (slot.role != ANEKIT_HWX_EMPTY) {
-            json_array_append_new(slots, json_pack("{si ss sI}", "slot", index, "role", slot.role_name,
-                                                   "size", (json_int_t)slot.size));
+            json_array_append_new(slots, json_pack("{si ss sI}", "slot", index, "role",
+                                                   slot.role_name, "size", (json_int_t)slot.size));
         }
     }
     return slots;
@@ -56,11 +57,12 @@ static json_t *json_slots(const anekit_hwx *hwx) {
 
 json_t *cli_hwx_json(const anekit_hwx *hwx) {
     anekit_hwx_info info = anekit_hwx_get_info(hwx);
-    return json_pack("{ss ss sb so so so so so sI}", "generation", info.generation, "chips", info.chips,
-                     "has_container", info.has_container, "procedure", cli_json_text(info.procedure),
-                     "identification", cli_json_text(info.identification), "sections",
-                     json_sections(&info), "tensors", json_tensors(&info), "slots", json_slots(hwx),
-                     "task_count", (json_int_t)info.task_count);
+    return json_pack("{ss ss sb so so so so so sI}", "generation", info.generation, "chips",
+                     info.chips, "has_container", info.has_container, "procedure",
+                     cli_json_text(info.procedure), "identification",
+                     cli_json_text(info.identification), "sections", json_sections(&info),
+                     "tensors", json_tensors(&info), "slots", json_slots(hwx), "task_count",
+                     (json_int_t)info.task_count);
 }
 
 static json_t *json_words(const uint16_t *words, size_t count) {
@@ -93,17 +95,18 @@ json_t *cli_hwx_json_task(const anekit_hwx *hwx, size_t index, const anekit_hwx_
     for (size_t i = 0; i < task->field_count; i++) {
         const anekit_hwx_field *field = &task->fields[i];
         json_object_set_new(fields, field->name,
-                            json_pack("{sI ss ss ss sb ss}", "value", (json_int_t)field->value, "text",
-                                      field->text, "place", field->place, "role", field->role,
-                                      "written", field->is_written, "meaning", field->meaning));
+                            json_pack("{sI ss ss ss sb ss}", "value", (json_int_t)field->value,
+                                      "text", field->text, "place", field->place, "role",
+                                      field->role, "written", field->is_written, "meaning",
+                                      field->meaning));
     }
     anekit_activation table;
     bool has_table = anekit_hwx_get_table(hwx, index, &table) == ANEKIT_OK;
-    return json_pack("{sI sI sI ss so so so so*}", "index", (json_int_t)index, "offset",
-                     (json_int_t)task->offset, "size", (json_int_t)task->size, "summary",
-                     task->summary.text, "header", header, "registers", json_registers(task),
-                     "fields", fields, "table",
-                     has_table ? json_words(table.words, sizeof table / sizeof *table.words) : NULL);
+    return json_pack(
+        "{sI sI sI ss so so so so*}", "index", (json_int_t)index, "offset",
+        (json_int_t)task->offset, "size", (json_int_t)task->size, "summary", task->summary.text,
+        "header", header, "registers", json_registers(task), "fields", fields, "table",
+        has_table ? json_words(table.words, sizeof table / sizeof *table.words) : NULL);
 }
 
 json_t *cli_json_fit(const anekit_activation_error *error) {
@@ -117,7 +120,8 @@ json_t *cli_json_fit(const anekit_activation_error *error) {
 
 void cli_print_fit(const anekit_activation_error *error) {
     if (error->inputs > 0) {
-        cli_print("table: over the %" PRId64 " fp16 inputs from %g to %g, the largest error is %.4g "
+        cli_print("table: over the %" PRId64
+                  " fp16 inputs from %g to %g, the largest error is %.4g "
                   "(at %g) and the rms error %.4g\n",
                   error->inputs, error->low, error->high, error->max_error, error->worst_input,
                   error->rms_error);

@@ -72,9 +72,11 @@ static json_t *word_facts(const anekit_hwx_task *task) {
     size_t packets = 0;
     for (size_t i = 0; i < task->register_count; i++) {
         const anekit_hwx_register *write = &task->registers[i];
-        put(facts, cli_format("0x%04" PRIx32, write->address), cli_format("0x%08" PRIx32, write->value));
+        put(facts, cli_format("0x%04" PRIx32, write->address),
+            cli_format("0x%08" PRIx32, write->value));
         if (write->starts_packet) {
-            put(facts, cli_format("packet %zu", packets++), cli_format("0x%08" PRIx32, write->packet));
+            put(facts, cli_format("packet %zu", packets++),
+                cli_format("0x%08" PRIx32, write->packet));
         }
     }
     return facts;
@@ -88,10 +90,11 @@ static void compare(json_t *facts[2], int64_t task, json_t *differences) {
         json_object_foreach(facts[side], name, value) {
             json_t *other = json_object_get(facts[1 - side], name);
             if (side == 0 ? !json_equal(value, other) : other == NULL) {
-                json_array_append_new(
-                    differences, json_pack("{so ss sO? sO?}", "task", task < 0 ? json_null() : json_integer(task),
-                                           "field", name, "a", side == 0 ? value : NULL, "b",
-                                           side == 0 ? other : value));
+                json_array_append_new(differences,
+                                      json_pack("{so ss sO? sO?}", "task",
+                                                task < 0 ? json_null() : json_integer(task),
+                                                "field", name, "a", side == 0 ? value : NULL, "b",
+                                                side == 0 ? other : value));
             }
         }
     }
@@ -106,10 +109,12 @@ static cli_exit compare_tasks(anekit_hwx *const programs[2], size_t index, json_
         status = anekit_hwx_get_task(programs[1], index, &tasks[1]);
     }
     size_t before = json_array_size(differences);
-    compare((json_t *[]){field_facts(&tasks[0]), field_facts(&tasks[1])}, (int64_t)index, differences);
+    compare((json_t *[]){field_facts(&tasks[0]), field_facts(&tasks[1])}, (int64_t)index,
+            differences);
     size_t found = json_array_size(differences) - before;
     if (found == 0 || (found == 1 && tasks[0].size != tasks[1].size)) {
-        compare((json_t *[]){word_facts(&tasks[0]), word_facts(&tasks[1])}, (int64_t)index, differences);
+        compare((json_t *[]){word_facts(&tasks[0]), word_facts(&tasks[1])}, (int64_t)index,
+                differences);
     }
     anekit_hwx_task_free(&tasks[0]);
     anekit_hwx_task_free(&tasks[1]);
@@ -120,7 +125,8 @@ static cli_exit compare_programs(anekit_hwx *const programs[2], json_t *differen
     anekit_hwx_info a = anekit_hwx_get_info(programs[0]);
     anekit_hwx_info b = anekit_hwx_get_info(programs[1]);
     bool has_containers = a.has_container && b.has_container;
-    json_t *facts[] = {program_facts(programs[0], has_containers), program_facts(programs[1], has_containers)};
+    json_t *facts[] = {program_facts(programs[0], has_containers),
+                       program_facts(programs[1], has_containers)};
     add_slot_facts(programs, has_containers, facts);
     compare(facts, -1, differences);
     for (size_t index = 0; index < a.task_count && index < b.task_count; index++) {
@@ -137,7 +143,8 @@ static const char *text_of(const json_t *difference, const char *key) {
 static cli_exit report(const cli_args *args, json_t *differences) {
     size_t count = json_array_size(differences);
     if (cli_given(args, &cli_json_option)) {
-        CLI_TRY(cli_print_json(json_pack("{sb sO}", "equal", count == 0, "differences", differences)));
+        CLI_TRY(
+            cli_print_json(json_pack("{sb sO}", "equal", count == 0, "differences", differences)));
         return count == 0 ? CLI_DONE : CLI_FAILED;
     }
     for (size_t i = 0; i < count; i++) {

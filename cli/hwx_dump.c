@@ -6,8 +6,10 @@
 #include "files.h"
 #include "hwx.h"
 
-static const cli_option all_option = {"all", CLI_FLAG, NULL, "show fields that are at their defaults too"};
-static const cli_option raw_option = {"raw", CLI_FLAG, NULL, "show packets and registers, not fields"};
+static const cli_option all_option = {"all", CLI_FLAG, NULL,
+                                      "show fields that are at their defaults too"};
+static const cli_option raw_option = {"raw", CLI_FLAG, NULL,
+                                      "show packets and registers, not fields"};
 static const cli_option extract_option = {"extract", CLI_TEXT, "DIR",
                                           "write each task's weights and table to DIR"};
 
@@ -44,7 +46,8 @@ static void print_container(const anekit_hwx *hwx) {
     }
     for (size_t i = 0; i < info.tensor_count; i++) {
         const anekit_hwx_tensor *tensor = &info.tensors[i];
-        cli_print("%s %s: %s in slot %d, strides %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64 " bytes\n",
+        cli_print("%s %s: %s in slot %d, strides %" PRId64 ", %" PRId64 ", %" PRId64 ", %" PRId64
+                  " bytes\n",
                   tensor->is_output ? "output" : "input", tensor->name,
                   anekit_type_format(&tensor->type).text, tensor->slot, tensor->strides[0],
                   tensor->strides[1], tensor->strides[2], tensor->strides[3]);
@@ -82,8 +85,8 @@ static void print_fields(const anekit_hwx_task *task, bool shows_all) {
         if (shows_all || !field->is_default || is_always_shown(field)) {
             bool is_modelled = strcmp(field->role, "modelled") == 0;
             cli_print("  %-23s %-11s %-15s %s%s%s%s\n", field->name, field->text, field->place,
-                      is_modelled ? "" : "[", is_modelled ? "" : field->role, is_modelled ? "" : "] ",
-                      field->meaning);
+                      is_modelled ? "" : "[", is_modelled ? "" : field->role,
+                      is_modelled ? "" : "] ", field->meaning);
         }
     }
 }
@@ -144,7 +147,8 @@ static cli_exit extract(const anekit_hwx *hwx, size_t task, const char *folder) 
 /* `tasks` collects the JSON, or is null for text. */
 static cli_exit dump_tasks(const cli_args *args, const anekit_hwx *hwx, json_t *tasks) {
     size_t first = (size_t)cli_integer(args, &cli_task_option, 0);
-    size_t end = cli_given(args, &cli_task_option) ? first + 1 : anekit_hwx_get_info(hwx).task_count;
+    size_t end =
+        cli_given(args, &cli_task_option) ? first + 1 : anekit_hwx_get_info(hwx).task_count;
     for (size_t index = first; index < end; index++) {
         anekit_hwx_task task;
         CLI_TRY(cli_check(anekit_hwx_get_task(hwx, index, &task)));
@@ -180,7 +184,8 @@ static cli_exit run(const cli_args *args) {
 }
 
 static const cli_option *const options[] = {
-    &cli_task_option, &all_option, &raw_option, &extract_option, &cli_generation_option, &cli_json_option, NULL,
+    &cli_task_option,       &all_option,      &raw_option, &extract_option,
+    &cli_generation_option, &cli_json_option, NULL,
 };
 
 const cli_command cli_hwx_dump_command = {

@@ -6,10 +6,10 @@
 
 #include "hwx.h"
 
-static const cli_option output_option = {"output", CLI_TEXT, "FILE", "the file to write", 'o',
-                                         .is_required = true};
-static const cli_option table_option = {"table", CLI_TEXT, "FILE",
-                                        "make this table, or a fit to these samples, the task's activation"};
+static const cli_option output_option = {"output", CLI_TEXT,           "FILE", "the file to write",
+                                         'o',      .is_required = true};
+static const cli_option table_option = {
+    "table", CLI_TEXT, "FILE", "make this table, or a fit to these samples, the task's activation"};
 
 static cli_exit default_task(const cli_args *args, const anekit_hwx *hwx, size_t *out_task) {
     size_t count = anekit_hwx_get_info(hwx).task_count;
@@ -56,8 +56,9 @@ static cli_exit patch(const cli_args *args, anekit_hwx *hwx) {
     }
     CLI_TRY(cli_check(anekit_hwx_save(hwx, cli_text(args, &output_option))));
     if (cli_given(args, &cli_json_option)) {
-        return cli_print_json(json_pack("{so si so}", "output", cli_json_text(cli_text(args, &output_option)),
-                                        "changes", args->operand_count - 1, "fit", cli_json_fit(&error)));
+        return cli_print_json(json_pack("{so si so}", "output",
+                                        cli_json_text(cli_text(args, &output_option)), "changes",
+                                        args->operand_count - 1, "fit", cli_json_fit(&error)));
     }
     cli_print_fit(&error);
     return CLI_DONE;
@@ -81,9 +82,10 @@ const cli_command cli_hwx_patch_command = {
     .min_operands = 1,
     .max_operands = INT_MAX,
     .summary = "Set fields of an HWX program by name, or put in an activation table",
-    .details = "FIELD is a name that 'hwx dump --all' shows, or a register's address such as 0x4904.\n"
-               "For example: anekit hwx patch in.hwx ne.activation=relu ne.scale=0.5 -o out.hwx\n"
-               "A patched program may hang real hardware; try it with 'anekit run' first.",
+    .details =
+        "FIELD is a name that 'hwx dump --all' shows, or a register's address such as 0x4904.\n"
+        "For example: anekit hwx patch in.hwx ne.activation=relu ne.scale=0.5 -o out.hwx\n"
+        "A patched program may hang real hardware; try it with 'anekit run' first.",
     .options = options,
     .run = run,
 };

@@ -22,6 +22,7 @@ typedef struct cli_inputs {
 /* Reads the files of -i and --inputs, and gives their shapes to the model's flexible inputs. Only
  * states may be left out, unless --random-inputs is given. Free the result whatever the outcome. */
 cli_exit cli_inputs_read(const cli_args *args, cli_model *model, cli_inputs *out_inputs);
+cli_exit cli_inputs_read_hwx(const cli_args *args, const anekit_hwx *hwx, cli_inputs *out_inputs);
 void cli_inputs_free(cli_inputs *inputs);
 
 #endif

@@ -1,20 +1,12 @@
 /* anekit run: compiles a model, runs it on .npy files, and reports placement and time. */
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
-#include "files.h"
 #include "inputs.h"
 #include "print.h"
+#include "run.h"
 
-#define MAX_REPEAT 100000000
 #define MAX_POWER_SECONDS 3600
-#define VALUES_SHOWN 6
-
-static const cli_option output_option = {"output", CLI_TEXT, "DIR",
-                                         "write each output to DIR/NAME.npy", 'o'};
-static const cli_option repeat_option = {
-    "repeat", CLI_INTEGER, "N", "run N times (default: 1)", .low = 1, .high = MAX_REPEAT};
 
 static const cli_option power_option = {
     "power",   CLI_INTEGER,
@@ -31,11 +23,7 @@ typedef struct run_job {
     anekit_array *results; /* dense copies of the outputs */
     size_t input_count;
     size_t output_count;
-    int64_t repeat;
-    double load_ms;
-    double first_ms;
-    double min_ms;
-    double median_ms;
+    cli_times times;
     anekit_power power; /* zero while it is unknown */
     double mj_per_run;
 } run_job;
@@ -43,13 +31,13 @@ typedef struct run_job {
 static cli_exit load(run_job *job) {
     double start = cli_now_ms();
     CLI_TRY(cli_model_open(job->args, ANEKIT_WEIGHTS_REQUIRED, &job->model));
-    job->load_ms = cli_now_ms() - start;
+    job->times.load_ms = cli_now_ms() - start;
 
     CLI_TRY(cli_inputs_read(job->args, &job->model, &job->files));
 
     start = cli_now_ms();
     CLI_TRY(cli_check(anekit_compile(job->model.model, &job->model.options, &job->program)));
-    job->load_ms += cli_now_ms() - start;
+    job->times.load_ms += cli_now_ms() - start;
     cli_print_notes(job->program);
     return CLI_DONE;
 }
@@ -99,29 +87,9 @@ static cli_exit fill_inputs(run_job *job) {
     return CLI_DONE;
 }
 
-static int compare_times(const void *a, const void *b) {
-    double first = *(const double *)a;
-    double second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
-static cli_exit time_runs(run_job *job) {
-    size_t count = (size_t)job->repeat;
-    double *times = cli_alloc(count, sizeof(double));
-    anekit_status status = ANEKIT_OK;
-    for (size_t i = 0; i < count && status == ANEKIT_OK; i++) {
-        double start = cli_now_ms();
-        status = anekit_run(job->program, job->inputs, job->outputs);
-        times[i] = cli_now_ms() - start;
-    }
-    if (status == ANEKIT_OK) {
-        job->first_ms = times[0];
-        qsort(times, count, sizeof(double), compare_times);
-        job->min_ms = times[0];
-        job->median_ms = (times[(count - 1) / 2] + times[count / 2]) / 2;
-    }
-    free(times);
-    return cli_check(status);
+static anekit_status run_once(void *context) {
+    run_job *job = context;
+    return anekit_run(job->program, job->inputs, job->outputs);
 }
 
 static cli_exit read_outputs(run_job *job) {
@@ -156,13 +124,10 @@ static cli_exit measure_power(run_job *job) {
     return result;
 }
 
-static cli_exit save_outputs(const run_job *job, const char *directory) {
-    CLI_TRY(cli_make_directory(directory));
+static cli_exit save_outputs(const run_job *job) {
     for (size_t i = 0; i < job->output_count; i++) {
-        char *path = cli_npy_path(directory, anekit_program_output(job->program, i).name);
-        anekit_status status = anekit_npy_save(path, &job->results[i]);
-        free(path);
-        CLI_TRY(cli_check(status));
+        const char *name = anekit_program_output(job->program, i).name;
+        CLI_TRY(cli_save_output(job->args, name, &job->results[i]));
     }
     return CLI_DONE;
 }
@@ -196,11 +161,7 @@ static cli_exit print_json(const run_job *job) {
     json_object_set_new(report, "placement", placement(job->program));
     json_object_set_new(report, "segments", json_integer((json_int_t)segments));
     json_object_set_new(report, "notes", cli_json_notes(job->program));
-    json_object_set_new(report, "runs", json_integer(job->repeat));
-    json_object_set_new(report, "load_ms", cli_json_number(job->load_ms));
-    json_object_set_new(report, "first_ms", cli_json_number(job->first_ms));
-    json_object_set_new(report, "min_ms", cli_json_number(job->min_ms));
-    json_object_set_new(report, "median_ms", cli_json_number(job->median_ms));
+    cli_json_add_times(report, &job->times);
     if (cli_given(job->args, &power_option)) {
         bool is_known = job->power.seconds > 0;
         json_object_set_new(report, "watts", cli_json_number(is_known ? job->power.watts : NAN));
@@ -211,33 +172,10 @@ static cli_exit print_json(const run_job *job) {
     return cli_print_json(report);
 }
 
-static void print_values(const anekit_array *array) {
-    int64_t count = anekit_type_count(&array->type);
-    bool is_text = array->type.dtype == ANEKIT_STRING;
-    for (int64_t i = 0; i < count && i < VALUES_SHOWN; i++) {
-        if (is_text) {
-            cli_print(" \"%s\"", ((const char *const *)array->data)[i]);
-        } else {
-            double value = anekit_array_get(array, i);
-            cli_print(" %.*g", value == floor(value) ? 10 : 5, value);
-        }
-    }
-    cli_print("%s", count > VALUES_SHOWN ? " ..." : "");
-    int64_t not_finite = 0;
-    for (int64_t i = 0; i < count && !is_text; i++) {
-        not_finite += !isfinite(anekit_array_get(array, i));
-    }
-    if (not_finite > 0) {
-        cli_print(" (%" PRId64 " of %" PRId64 " are infinite or NaN)", not_finite, count);
-    }
-}
-
 static void print_text(const run_job *job) {
     for (size_t i = 0; i < job->output_count; i++) {
         anekit_port port = output_port(job, i);
-        cli_print("%s: %s =", port.name, anekit_type_format(&port.type).text);
-        print_values(&job->results[i]);
-        cli_print("\n");
+        cli_print_output(&port, &job->results[i]);
     }
     json_t *counts = placement(job->program);
     const char *engine = NULL;
@@ -250,12 +188,7 @@ static void print_text(const run_job *job) {
     json_decref(counts);
     size_t segments = anekit_program_segment_count(job->program);
     cli_print(" in %zu segment%s\n", segments, segments == 1 ? "" : "s");
-    cli_print("time: load %.3f ms, first run %.3f ms", job->load_ms, job->first_ms);
-    if (job->repeat > 1) {
-        cli_print("; of %" PRId64 " runs, min %.3f ms, median %.3f ms", job->repeat, job->min_ms,
-                  job->median_ms);
-    }
-    cli_print("\n");
+    cli_print_times(&job->times);
     if (job->power.seconds > 0) {
         cli_print("power: %.2f W in the Neural Engine, %.3g mJ a run\n", job->power.watts,
                   job->mj_per_run);
@@ -269,11 +202,9 @@ static cli_exit carry_out(run_job *job) {
     CLI_TRY(create_buffers(job));
     CLI_TRY(fill_inputs(job));
     cli_model_close(&job->model); /* gives back the weights that the engine has repacked */
-    CLI_TRY(time_runs(job));
+    CLI_TRY(cli_time_runs(job->args, run_once, job, &job->times));
     CLI_TRY(read_outputs(job));
-    if (cli_given(job->args, &output_option)) {
-        CLI_TRY(save_outputs(job, cli_text(job->args, &output_option)));
-    }
+    CLI_TRY(save_outputs(job));
     if (cli_given(job->args, &power_option)) {
         CLI_TRY(measure_power(job));
     }
@@ -284,8 +215,28 @@ static cli_exit carry_out(run_job *job) {
     return CLI_DONE;
 }
 
+static const cli_option *const model_options[] = {
+    &cli_random_weights_option, &cli_as_written_option, &cli_function_option,
+    &cli_shape_option,          &power_option,          NULL,
+};
+static const cli_option *const hwx_options[] = {&cli_trace_option, &cli_install_option, NULL};
+
+static cli_exit refuse(const cli_args *args, const cli_option *const *list, const char *reason) {
+    for (; *list != NULL; list++) {
+        if (cli_given(args, *list)) {
+            return cli_bad_input("--%s %s", (*list)->name, reason);
+        }
+    }
+    return CLI_DONE;
+}
+
 static cli_exit run(const cli_args *args) {
-    run_job job = {.args = args, .repeat = cli_integer(args, &repeat_option, 1)};
+    if (anekit_hwx_is_program(args->operands[0])) {
+        CLI_TRY(refuse(args, model_options, "does not apply to an HWX program"));
+        return cli_run_hwx(args);
+    }
+    CLI_TRY(refuse(args, hwx_options, "applies only to an HWX program"));
+    run_job job = {.args = args};
     cli_exit result = carry_out(&job);
     for (size_t i = 0; i < job.input_count; i++) {
         anekit_buffer_free(job.inputs[i]);
@@ -304,22 +255,15 @@ static cli_exit run(const cli_args *args) {
 }
 
 static const cli_option *const options[] = {
-    &cli_input_option,
-    &cli_inputs_option,
-    &output_option,
-    &cli_random_inputs_option,
-    &cli_random_weights_option,
-    &cli_seed_option,
-    &cli_engine_option,
-    &cli_chip_option,
-    &cli_as_written_option,
-    &cli_function_option,
-    &cli_shape_option,
-    &cli_threads_option,
-    &repeat_option,
-    &power_option,
-    &cli_json_option,
-    NULL,
+    &cli_input_option,          &cli_inputs_option,
+    &cli_outputs_option,        &cli_random_inputs_option,
+    &cli_random_weights_option, &cli_seed_option,
+    &cli_engine_option,         &cli_chip_option,
+    &cli_as_written_option,     &cli_function_option,
+    &cli_shape_option,          &cli_threads_option,
+    &cli_repeat_option,         &power_option,
+    &cli_trace_option,          &cli_install_option,
+    &cli_json_option,           NULL,
 };
 
 const cli_command cli_run_command = {
@@ -328,8 +272,10 @@ const cli_command cli_run_command = {
     .min_operands = 1,
     .max_operands = 1,
     .summary = "Run a model, and report where its ops ran and how long they took",
-    .details = "A flexible input takes the shape of its file, else of --shape, else its default.\n"
-               "States start at zero and carry over between repeats; outputs are the last run's.",
+    .details =
+        "A flexible input takes the shape of its file, else of --shape, else its default.\n"
+        "States start at zero and carry over between repeats; outputs are the last run's.\n"
+        "MODEL may be an .hwx file, which is emulated; a memory hazard in it gives status 1.",
     .options = options,
     .run = run,
 };

@@ -30,9 +30,11 @@ static anekit_status create_arrays(const ak_hwx_task *task, const ak_hwx_weight_
     int64_t width = (int64_t)ak_hwx_get(task, AK_HWX_KERNEL_WIDTH);
     anekit_type vector = {ANEKIT_FP16, 1, {layout->groups * layout->filters}};
     if (layout->terms > 0) {
-        anekit_type type = {ANEKIT_FP16, 4, {vector.dims[0], layout->terms / (height * width), height, width}};
+        anekit_type type = {
+            ANEKIT_FP16, 4, {vector.dims[0], layout->terms / (height * width), height, width}};
         if (layout->element_size == 1) {
-            type.dtype = ak_hwx_get(task, AK_HWX_WEIGHT_TYPE) == AK_HWX_INT8 ? ANEKIT_INT8 : ANEKIT_UINT8;
+            type.dtype =
+                ak_hwx_get(task, AK_HWX_WEIGHT_TYPE) == AK_HWX_INT8 ? ANEKIT_INT8 : ANEKIT_UINT8;
         }
         AK_TRY(anekit_array_create(&type, &out->weights));
     }
@@ -79,7 +81,8 @@ anekit_status anekit_hwx_get_weights(const anekit_hwx *hwx, size_t task,
     }
     const ak_hwx_task *found = &hwx->tasks[task];
     if (ak_hwx_get(found, AK_HWX_WEIGHT_PALETTE) || ak_hwx_get(found, AK_HWX_WEIGHT_SPARSE)) {
-        return ak_fail(ANEKIT_UNSUPPORTED, "task %zu has compressed weights, whose layout is not known", task);
+        return ak_fail(ANEKIT_UNSUPPORTED,
+                       "task %zu has compressed weights, whose layout is not known", task);
     }
     anekit_status status = create_arrays(found, &parameters.layout, out_weights);
     if (status == ANEKIT_OK) {
@@ -109,7 +112,8 @@ static bool is_shared(const anekit_hwx *hwx, size_t task, const ak_hwx_parameter
     for (size_t index = 0; index < hwx->task_count; index++) {
         ak_hwx_parameters other;
         if (index != task && locate(hwx, index, &other) == ANEKIT_OK &&
-            other.table_slot == own->table_slot && other.table_offsets[0] == own->table_offsets[0]) {
+            other.table_slot == own->table_slot &&
+            other.table_offsets[0] == own->table_offsets[0]) {
             return true;
         }
     }
@@ -119,7 +123,8 @@ static bool is_shared(const anekit_hwx *hwx, size_t task, const ak_hwx_parameter
 /* The last slot of weights, or else the first free one after the tensors. */
 static int slot_for_tables(const anekit_hwx *hwx) {
     int slot = AK_HWX_SLOTS;
-    while (slot > hwx->generation->first_tensor_slot && hwx->slots[slot - 1].role == ANEKIT_HWX_EMPTY) {
+    while (slot > hwx->generation->first_tensor_slot &&
+           hwx->slots[slot - 1].role == ANEKIT_HWX_EMPTY) {
         slot--;
     }
     return hwx->slots[slot - 1].role == ANEKIT_HWX_WEIGHTS ? slot - 1 : slot;

@@ -11,7 +11,8 @@ static void format_place(ak_hwx_place place, anekit_hwx_field *field) {
         snprintf(field->place, sizeof field->place, "0x%04" PRIx32 " packet", place.address);
     } else {
         snprintf(field->place, sizeof field->place,
-                 place.space == AK_HWX_IN_HEADER ? "header%" PRIu32 "[%d:%d]" : "0x%04" PRIx32 "[%d:%d]",
+                 place.space == AK_HWX_IN_HEADER ? "header%" PRIu32 "[%d:%d]"
+                                                 : "0x%04" PRIx32 "[%d:%d]",
                  place.address, (uint8_t)place.low, (uint8_t)(place.low + place.bits - 1));
     }
 }
@@ -68,7 +69,8 @@ static void add_unknown_bits(const ak_hwx_task *task, ak_hwx_space space, uint32
     anekit_hwx_field *field = &out->fields[out->field_count++];
     *field = (anekit_hwx_field){
         .value = value & ~known,
-        .meaning = known == 0 ? "a word whose meaning is not known" : "bits whose meaning is not known",
+        .meaning =
+            known == 0 ? "a word whose meaning is not known" : "bits whose meaning is not known",
         .role = "unknown",
         .is_written = true,
     };

@@ -38,7 +38,8 @@ static anekit_status parse_value(const ak_hwx_task *task, ak_hwx_field_id id, co
     if (field->form == AK_HWX_FORM_REAL && !is_hex(text)) {
         return parse_real(task, id, text, out_value);
     }
-    if (ak_hwx_place_of(task->generation, id).space == AK_HWX_IN_PACKET && strcmp(text, "none") == 0) {
+    if (ak_hwx_place_of(task->generation, id).space == AK_HWX_IN_PACKET &&
+        strcmp(text, "none") == 0) {
         *out_value = AK_HWX_NO_SLOT;
         return ANEKIT_OK;
     }
@@ -62,8 +63,10 @@ static anekit_status parse_value(const ak_hwx_task *task, ak_hwx_field_id id, co
 static anekit_status set_named(ak_hwx_task *task, ak_hwx_field_id id, const char *text) {
     const ak_hwx_field *field = ak_hwx_field_get(id);
     if (field->role == AK_HWX_ROLE_FRAMING) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "%s follows from the layout of the tasks, and "
-                       "cannot be set", field->name);
+        return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                       "%s follows from the layout of the tasks, and "
+                       "cannot be set",
+                       field->name);
     }
     uint64_t value = 0;
     AK_TRY(ak_with_context(parse_value(task, id, text, &value), "%s", field->name));
@@ -90,7 +93,8 @@ static anekit_status set_header_bits(ak_hwx_task *task, uint64_t word, uint32_t 
                        ak_hwx_header_words(task));
     }
     uint32_t known = ak_hwx_word_facts_of(task->generation, AK_HWX_IN_HEADER, (uint32_t)word).known;
-    if ((value & known) != 0 || ((value ^ task->header[word]) & framing_bits(task->generation, word))) {
+    if ((value & known) != 0 ||
+        ((value ^ task->header[word]) & framing_bits(task->generation, word))) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
                        "0x%" PRIx32 " changes bits of header word %d that have a meaning", value,
                        (int)word);
@@ -107,7 +111,8 @@ static anekit_status set_register_bits(ak_hwx_task *task, uint64_t address, bool
                        task->generation->name, address);
     }
     uint32_t at = (uint32_t)address;
-    uint32_t kept = is_whole ? 0 : ak_hwx_word_facts_of(task->generation, AK_HWX_IN_REGISTER, at).known;
+    uint32_t kept =
+        is_whole ? 0 : ak_hwx_word_facts_of(task->generation, AK_HWX_IN_REGISTER, at).known;
     if ((value & kept) != 0) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
                        "bits 0x%" PRIx32 " of register 0x%04" PRIx32 " belong to named fields",
@@ -127,7 +132,8 @@ static anekit_status set_unnamed(ak_hwx_task *task, const char *name, const char
     const char *word = unknown != NULL ? after_prefix(unknown, "header") : NULL;
     uint64_t address = 0;
     uint64_t value = 0;
-    if (word != NULL ? !parse_whole(word, &address) : !is_hex(place) || !parse_whole(place, &address)) {
+    if (word != NULL ? !parse_whole(word, &address)
+                     : !is_hex(place) || !parse_whole(place, &address)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
                        "%s has no field '%s'; `anekit hwx dump --all` lists its fields",
                        task->generation->name, name);
@@ -144,8 +150,9 @@ anekit_status anekit_hwx_set_field(anekit_hwx *hwx, size_t task, const char *nam
     AK_TRY(ak_hwx_check_index(hwx, task));
     ak_hwx_task *changed = &hwx->tasks[task];
     ak_hwx_field_id id = 0;
-    while (id < AK_HWX_FIELD_COUNT && (strcmp(ak_hwx_field_get(id)->name, name) != 0 ||
-                                       ak_hwx_place_of(hwx->generation, id).space == AK_HWX_NOWHERE)) {
+    while (id < AK_HWX_FIELD_COUNT &&
+           (strcmp(ak_hwx_field_get(id)->name, name) != 0 ||
+            ak_hwx_place_of(hwx->generation, id).space == AK_HWX_NOWHERE)) {
         id++;
     }
     int header_words = ak_hwx_header_words(changed);

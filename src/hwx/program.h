@@ -48,7 +48,7 @@ struct anekit_hwx {
     ak_bytes *image;
     bool is_bare;             /* tasks alone, with no container */
     bool has_new_events;      /* a patch has changed the events that the descriptor counts */
-    bool is_outgrown; /* a patch has changed something that the container records */
+    bool is_outgrown;         /* a patch has changed something that the container records */
     size_t text_offset;       /* of the tasks */
     size_t descriptor_offset; /* of the command that describes the program */
     size_t first_task_words;  /* on H13 */

@@ -83,7 +83,8 @@ static void fit_pieces(const curve *shape, const candidate *form, line lines[PIE
             lines[piece] = fit_line(shape->points + start, end - start, form->is_centred);
             first_fitted = first_fitted < 0 ? piece : first_fitted;
         } else {
-            lines[piece] = piece == 0 ? fit_line(shape->points, shape->count, false) : lines[piece - 1];
+            lines[piece] =
+                piece == 0 ? fit_line(shape->points, shape->count, false) : lines[piece - 1];
         }
     }
     for (int piece = 0; piece < first_fitted; piece++) {
@@ -148,7 +149,8 @@ typedef struct best_fit {
 
 static void try_form(const curve *truth, const curve *shape, candidate form, best_fit *best) {
     double left = form.origin == 0 ? 0 : -shape->points[0].x / form.origin;
-    double right = form.origin == SEGMENTS ? 0 : shape->points[shape->count - 1].x / (SEGMENTS - form.origin);
+    double right =
+        form.origin == SEGMENTS ? 0 : shape->points[shape->count - 1].x / (SEGMENTS - form.origin);
     double spacing = fmax(left, right);
     if (spacing <= 0) {
         return;
@@ -159,8 +161,8 @@ static void try_form(const curve *truth, const curve *shape, candidate form, bes
         form.is_centred = choice % 2;
         ak_ane_table table = make_table(shape, &form);
         anekit_activation_error error = measure(&table, truth);
-        if (best->error.inputs == 0 || error.max_error + error.rms_error <
-                                           best->error.max_error + best->error.rms_error) {
+        if (best->error.inputs == 0 ||
+            error.max_error + error.rms_error < best->error.max_error + best->error.rms_error) {
             *best = (best_fit){table, error};
         }
     }
@@ -187,19 +189,22 @@ static anekit_status sample(anekit_pointwise *function, void *context, double lo
                             curve *truth) {
     int largest = (int)AK_HALF_INFINITY - 1;
     for (int rank = -largest; rank <= largest; rank++) {
-        double x = ak_ane_read((uint16_t)(rank < 0 ? AK_HALF_SIGN | (unsigned)-rank : (unsigned)rank));
+        double x =
+            ak_ane_read((uint16_t)(rank < 0 ? AK_HALF_SIGN | (unsigned)-rank : (unsigned)rank));
         if (x < low || x > high) {
             continue;
         }
         double y = function(context, x);
         if (!(fabs(y) <= LARGEST_HALF)) {
             return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                           "the function is %g at %g, which fp16 cannot hold; narrow the interval", y, x);
+                           "the function is %g at %g, which fp16 cannot hold; narrow the interval",
+                           y, x);
         }
         truth->points[truth->count++] = (point){x, y};
     }
     if (truth->count < 2) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "fewer than two fp16 numbers lie from %g to %g", low, high);
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "fewer than two fp16 numbers lie from %g to %g",
+                       low, high);
     }
     return ANEKIT_OK;
 }

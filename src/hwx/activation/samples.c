@@ -24,7 +24,8 @@ typedef struct sample_list {
 
 static anekit_status add_sample(sample_list *list, double x, double y) {
     if (!isfinite(x) || !isfinite(y)) {
-        return ak_fail(ANEKIT_INVALID_DATA, "sample %zu, (%g, %g), is not finite", list->count + 1, x, y);
+        return ak_fail(ANEKIT_INVALID_DATA, "sample %zu, (%g, %g), is not finite", list->count + 1,
+                       x, y);
     }
     AK_TRY(ak_reserve(&list->items, &list->capacity, list->count + 1, sizeof(sample)));
     list->items[list->count++] = (sample){x, y};
@@ -53,7 +54,8 @@ static double interpolate(void *context, double x) {
 static anekit_status fit_list(sample_list *list, anekit_activation *out_table,
                               anekit_activation_error *out_error) {
     if (list->count < 2) {
-        return ak_fail(ANEKIT_INVALID_DATA, "a fit needs at least two samples, not %zu", list->count);
+        return ak_fail(ANEKIT_INVALID_DATA, "a fit needs at least two samples, not %zu",
+                       list->count);
     }
     qsort(list->items, list->count, sizeof(sample), compare_samples);
     for (const sample *next = list->items + 1; next < list->items + list->count; next++) {
@@ -85,7 +87,8 @@ static bool is_separator(char letter) {
 }
 
 /* Gives the number of words before any comment, and reads the first two. */
-static anekit_status parse_line(const char *text, const char *end, double values[2], int *out_count) {
+static anekit_status parse_line(const char *text, const char *end, double values[2],
+                                int *out_count) {
     anekit_array array = {{ANEKIT_FP64, 1, {2}}, values};
     for (*out_count = 0;; ++*out_count) {
         while (text < end && is_separator(*text)) {
@@ -143,11 +146,13 @@ static anekit_status read_text(const char *text, size_t size, sample_list *list)
 static anekit_status read_array(const anekit_array *array, sample_list *list) {
     const anekit_type *type = &array->type;
     if (type->rank != 2 || type->dims[1] != 2 || type->dtype == ANEKIT_STRING) {
-        return ak_fail(ANEKIT_INVALID_DATA, "samples have shape [N, 2], an x and a y in each row, not %s",
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "samples have shape [N, 2], an x and a y in each row, not %s",
                        anekit_type_format(type).text);
     }
     for (int64_t row = 0; row < type->dims[0]; row++) {
-        AK_TRY(add_sample(list, anekit_array_get(array, 2 * row), anekit_array_get(array, 2 * row + 1)));
+        AK_TRY(add_sample(list, anekit_array_get(array, 2 * row),
+                          anekit_array_get(array, 2 * row + 1)));
     }
     return ANEKIT_OK;
 }
@@ -155,13 +160,15 @@ static anekit_status read_array(const anekit_array *array, sample_list *list) {
 static anekit_status read_table(const ak_bytes *file, anekit_activation *out_table,
                                 anekit_activation_error *out_error) {
     if (file->size != sizeof *out_table) {
-        return ak_fail(ANEKIT_INVALID_DATA, "a table has %zu bytes, not %zu", sizeof *out_table, file->size);
+        return ak_fail(ANEKIT_INVALID_DATA, "a table has %zu bytes, not %zu", sizeof *out_table,
+                       file->size);
     }
     ak_ane_table words;
     memcpy(&words, file->data, sizeof words);
     if (!ak_ane_table_is_known(&words)) {
-        return ak_fail(ANEKIT_INVALID_DATA, "spacing 0x%x and mode 0x%x are not those of a known table",
-                       words.density, words.mode);
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "spacing 0x%x and mode 0x%x are not those of a known table", words.density,
+                       words.mode);
     }
     memcpy(out_table, file->data, sizeof *out_table);
     if (out_error != NULL) {
@@ -174,7 +181,8 @@ static anekit_status read_file(const char *path, const ak_bytes *file, anekit_ac
                                anekit_activation_error *out_error) {
     bool is_array = file->size >= 6 && memcmp(file->data, "\x93NUMPY", 6) == 0;
     bool is_binary = file->size > 0 && memchr(file->data, 0, file->size) != NULL;
-    if (!is_array && (ak_path_has_suffix(path, ".lut") || (is_binary && file->size == sizeof *out_table))) {
+    if (!is_array &&
+        (ak_path_has_suffix(path, ".lut") || (is_binary && file->size == sizeof *out_table))) {
         return ak_with_context(read_table(file, out_table, out_error), "%s", path);
     }
     anekit_array array = {0};
