@@ -5,8 +5,8 @@
 #include "common.h"
 #include "print.h"
 
-static const cli_option output_option = {"output", CLI_TEXT,           "FILE", "the program to write",
-                                         'o',      .is_required = true};
+static const cli_option output_option = {
+    "output", CLI_TEXT, "FILE", "the program to write", 'o', .is_required = true};
 static const cli_option activation_option = {
     "activation", CLI_TEXT, "OP=FILE",
     "a table, or samples to fit one to, in the place of an op type or a result", .repeats = true};
@@ -62,18 +62,18 @@ static json_t *json_of(const anekit_hwx *hwx, const anekit_hwx_report *report,
     json_t *tasks = json_array();
     for (size_t index = 0; index < report->task_count; index++) {
         const anekit_hwx_origin *task = &report->tasks[index];
-        json_array_append_new(tasks, json_pack("{s:s, s:o, s:i, s:s, s:b}", "op", task->op, "result",
-                                               cli_json_text(task->result), "line", task->line,
-                                               "form", task->form, "has_apple_form",
-                                               task->has_apple_form));
+        json_array_append_new(tasks,
+                              json_pack("{s:s, s:o, s:i, s:s, s:b}", "op", task->op, "result",
+                                        cli_json_text(task->result), "line", task->line, "form",
+                                        task->form, "has_apple_form", task->has_apple_form));
     }
     json_t *tables = json_array();
     for (size_t index = 0; index < custom->count; index++) {
         const anekit_activation_error *error = &custom->errors[index];
         json_array_append_new(
-            tables, json_pack("{s:o, s:o}", "target", cli_json_text(custom->targets[index]),
-                              "max_error",
-                              error->inputs > 0 ? cli_json_number(error->max_error) : json_null()));
+            tables,
+            json_pack("{s:o, s:o}", "target", cli_json_text(custom->targets[index]), "max_error",
+                      error->inputs > 0 ? cli_json_number(error->max_error) : json_null()));
     }
     return json_pack("{s:s, s:s, s:o, s:I, s:I, s:I, s:I, s:o}", "evidence", report->evidence,
                      "generation", anekit_hwx_get_info(hwx).generation, "tasks", tasks, "on_chip",
@@ -126,8 +126,8 @@ static cli_exit write_program(const cli_args *args, const cli_model *model,
                                   .activation_count = custom->count};
     anekit_hwx *hwx = NULL;
     anekit_hwx_report report;
-    CLI_TRY(cli_check_at(args->operands[0],
-                         anekit_hwx_compile(model->model, &options, &hwx, &report)));
+    CLI_TRY(
+        cli_check_at(args->operands[0], anekit_hwx_compile(model->model, &options, &hwx, &report)));
     cli_exit result = cli_check(anekit_hwx_save(hwx, cli_text(args, &output_option)));
     if (result == CLI_DONE && cli_given(args, &cli_json_option)) {
         result = cli_print_json(json_of(hwx, &report, custom));
@@ -154,9 +154,15 @@ static cli_exit compile(const cli_args *args) {
 }
 
 static const cli_option *const options[] = {
-    &output_option,       &activation_option, &tasks_option,
-    &cli_chip_option,     &cli_function_option, &cli_shape_option,
-    &cli_random_weights_option, &cli_seed_option, &cli_json_option,
+    &output_option,
+    &activation_option,
+    &tasks_option,
+    &cli_chip_option,
+    &cli_function_option,
+    &cli_shape_option,
+    &cli_random_weights_option,
+    &cli_seed_option,
+    &cli_json_option,
     NULL,
 };
 

@@ -7,6 +7,7 @@
 #include "anekit/calibration.h"
 #include "anekit/check.h"
 #include "anekit/compare.h"
+#include "anekit/compile.h"
 #include "anekit/doctor.h"
 #include "anekit/emulator.h"
 #include "anekit/hwx.h"

@@ -58,6 +58,9 @@ bool ak_integer_layer_of(const ak_node *node, const ak_node *const *consumers,
         out_layer->codes = ak_node_input(source, "input");
         out_layer->input_scale = scale_of(source);
     }
+    if (is_op(source, AK_OP_dequantize) && out_layer->codes == NULL) {
+        return false;
+    }
     const ak_node *next = consumers[node->results[0]->id];
     const ak_node *last = is_op(next, AK_OP_relu) ? consumers[next->results[0]->id] : next;
     if (is_op(last, AK_OP_quantize) && is_symmetric(last, last->results[0])) {

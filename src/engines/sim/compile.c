@@ -2,6 +2,7 @@
 #include "engines/sim/program.h"
 #include "kernels/reference/reference.h"
 #include "passes/memory_plan.h"
+#include "target/integer_layer.h"
 
 static anekit_status check_value(const ak_value *value) {
     const anekit_type *type = &value->array.type;
@@ -192,7 +193,11 @@ anekit_status ak_sim_compile(const ak_graph *graph, const ak_engine_options *opt
     ak_sim_compiler compiler = {.chip = options->chip != NULL ? options->chip : ak_chip_default(),
                                 .threads = ak_pool_threads(options->pool),
                                 .arena = &program->arena,
-                                .arrays = program->arrays};
+                                .arrays = program->arrays,
+                                .consumers = ak_sole_consumers(graph, &program->arena)};
+    if (compiler.consumers == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
     AK_EACH_NODE (node, &graph->body) {
         AK_TRY(ak_with_node(add_node(program, &compiler, node), node));
     }

@@ -1,6 +1,9 @@
 /* Finds W8A8 products: those that the hardware sums in integers and scales afterwards. */
 #include "engines/sim/step.h"
-#include "ir/affine.h"
+#include "target/integer_layer.h"
+
+/* With an fp16 input, a code of 1 stands for this many units of the sum. */
+#define UNITS_OF_A_CODE 256
 
 /* scale * (codes - zero_point), with one scale in all or one for each index of axis 0. */
 typedef struct affine {
@@ -47,9 +50,45 @@ static anekit_status encode_weights(ak_sim_compiler *compiler, const affine *wei
     return ANEKIT_OK;
 }
 
+static void take_codes(ak_sim_compiler *compiler, ak_sim_step *step, const affine *inputs,
+                       ak_sim_integers *integers) {
+    int32_t zero_point = (int32_t)of_filter(inputs->zero_point, 0);
+    for (size_t byte = 0; byte < AK_COUNT_OF(integers->codes); byte++) {
+        integers->codes[byte] = code_of_byte(inputs, (uint8_t)byte, zero_point);
+    }
+    integers->has_codes = true;
+    step->sources[0] = inputs->codes;
+    step->operands[0] = compiler->arrays[inputs->codes->id];
+}
+
+/* The layers for which Apple's task is known: it has one 11-bit scale, and rounds once. */
+static anekit_status take_layer(ak_sim_compiler *compiler, ak_sim_step *step,
+                                ak_integer_layer *layer, ak_sim_integers *integers) {
+    anekit_array *bias = ak_sim_operand(step, "bias");
+    anekit_array *weight = ak_sim_operand(step, "weight");
+    AK_TRY(ak_integer_layer_scale(layer, bias == NULL ? NULL : bias->data, compiler->arena));
+    if (bias != NULL) {
+        bias->data = layer->biases;
+    }
+    affine form;
+    if (layer->codes != NULL && find_affine(compiler, step->sources[0], &form)) {
+        take_codes(compiler, step, &form, integers);
+    }
+    for (int64_t filter = 0; layer->codes == NULL && filter < weight->type.dims[0]; filter++) {
+        layer->scales[filter] /= UNITS_OF_A_CODE;
+    }
+    integers->scales = layer->scales;
+    integers->output_scale = layer->quantize != NULL ? layer->output_scale : 0;
+    return encode_weights(compiler, &(affine){.codes = layer->weights.codes}, weight);
+}
+
 anekit_status ak_sim_find_integers(ak_sim_compiler *compiler, ak_sim_step *step,
                                    ak_sim_integers *out_integers) {
-    out_integers->scales = NULL;
+    *out_integers = (ak_sim_integers){0};
+    ak_integer_layer layer;
+    if (ak_integer_layer_of(step->node, compiler->consumers, &layer)) {
+        return take_layer(compiler, step, &layer, out_integers);
+    }
     affine inputs;
     affine weights;
     if (!find_affine(compiler, step->sources[0], &inputs) ||
@@ -67,12 +106,7 @@ anekit_status ak_sim_find_integers(ak_sim_compiler *compiler, ak_sim_step *step,
     for (int64_t filter = 0; filter < filters; filter++) {
         scales[filter] = of_filter(inputs.scale, 0) * of_filter(weights.scale, filter);
     }
-    int32_t zero_point = (int32_t)of_filter(inputs.zero_point, 0);
-    for (size_t byte = 0; byte < AK_COUNT_OF(out_integers->codes); byte++) {
-        out_integers->codes[byte] = code_of_byte(&inputs, (uint8_t)byte, zero_point);
-    }
+    take_codes(compiler, step, &inputs, out_integers);
     out_integers->scales = scales;
-    step->sources[0] = inputs.codes;
-    step->operands[0] = compiler->arrays[inputs.codes->id];
     return encode_weights(compiler, &weights, weight);
 }

@@ -11,6 +11,7 @@ typedef struct product_plan {
     ak_sim_grid batch;        /* of a matmul: follows the weights, then the input */
     const anekit_array *bias; /* or null */
     ak_sim_integers integers;
+    size_t exact_offset; /* in scratch memory, of results that are not yet rounded */
 } product_plan;
 
 ak_ane_conv ak_sim_matrix_product(const ak_product *product) {
@@ -42,12 +43,28 @@ static const uint16_t *decode_input(const ak_sim_step *step, const ak_ane_worksh
     return halves;
 }
 
+/* A layer that ends in a `quantize` rounds once, to that op's integers. Its result here is the
+ * number that the integer stands for, from which `quantize` gets the same integer back. */
+static void run_to_integers(const ak_sim_step *step, ak_ane_conv *conv,
+                            const ak_ane_workshop *workshop) {
+    const product_plan *plan = step->plan;
+    uint16_t *output = conv->output;
+    conv->output = NULL;
+    conv->exact_output = (double *)((char *)workshop->scratch + plan->exact_offset);
+    ak_ane_conv_run(conv, workshop);
+    int64_t count = ak_sim_count(&step->results[0]);
+    for (int64_t index = 0; index < count; index++) {
+        int32_t code = ak_ane_to_integer(conv->exact_output[index], 0, INT8_MIN, INT8_MAX);
+        output[index] = ak_ane_round(code * plan->integers.output_scale);
+    }
+}
+
 static anekit_status run_product(const ak_sim_step *step, const ak_ane_workshop *workshop) {
     const product_plan *plan = step->plan;
     ak_ane_conv conv = plan->conv;
     const uint16_t *weights = step->operands[plan->weight_slot].data;
-    const uint16_t *input =
-        conv.scales != NULL ? decode_input(step, workshop) : step->operands[plan->input_slot].data;
+    const uint16_t *input = plan->integers.has_codes ? decode_input(step, workshop)
+                                                     : step->operands[plan->input_slot].data;
     uint16_t *output = step->results[0].data;
     int64_t row_size = ak_sim_count(&step->results[0]) / plan->batch.rows;
     conv.biases = plan->bias == NULL ? NULL : plan->bias->data;
@@ -56,7 +73,11 @@ static anekit_status run_product(const ak_sim_step *step, const ak_ane_workshop 
         conv.weights = weights + plan->first_weight + offsets.first;
         conv.input = input + offsets.second;
         conv.output = output + row * row_size;
-        ak_ane_conv_run(&conv, workshop);
+        if (plan->integers.output_scale != 0) {
+            run_to_integers(step, &conv, workshop);
+        } else {
+            ak_ane_conv_run(&conv, workshop);
+        }
     }
     return ANEKIT_OK;
 }
@@ -75,8 +96,12 @@ static anekit_status finish(ak_sim_compiler *compiler, ak_sim_step *step, produc
         plan->conv.scales = plan->integers.scales;
     }
     step->scratch = ak_ane_conv_scratch(&plan->conv, compiler->threads);
-    if (plan->conv.scales != NULL) {
+    if (plan->integers.has_codes) {
         step->scratch += ak_sim_bytes(ak_sim_count(&step->operands[0]), sizeof(uint16_t));
+    }
+    if (plan->integers.output_scale != 0) {
+        plan->exact_offset = step->scratch;
+        step->scratch += ak_sim_bytes(ak_sim_count(&step->results[0]), sizeof(double));
     }
     return ANEKIT_OK;
 }

@@ -36,6 +36,7 @@ typedef struct ak_sim_compiler {
     int threads;
     ak_arena *arena;                   /* lasts as long as the program */
     const anekit_array *arrays;        /* by value id; with data where the value is fixed */
+    const ak_node **consumers;         /* by value id, as ak_sole_consumers gives them */
     struct ak_sim_function *functions; /* those that have been tabulated */
 } ak_sim_compiler;
 
@@ -71,7 +72,9 @@ uint16_t *ak_sim_replace_operand(ak_sim_compiler *compiler, anekit_array *operan
  * null. */
 typedef struct ak_sim_integers {
     const double *scales; /* of each filter's sum */
+    bool has_codes;       /* else `x` stays fp16 */
     uint16_t codes[256];  /* by the byte of `x` */
+    double output_scale;  /* of a `quantize` that is part of the layer, or 0 */
 } ak_sim_integers;
 
 anekit_status ak_sim_find_integers(ak_sim_compiler *compiler, ak_sim_step *step,

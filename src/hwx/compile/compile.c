@@ -44,7 +44,7 @@ static anekit_status describe(const ak_schedule *schedule, anekit_hwx *hwx,
     report->evidence = report->apple_form_count == report->task_count ? ANEKIT_HWX_APPLE_FORMS
                                                                       : ANEKIT_HWX_EMULATOR_ONLY;
     hwx->identification =
-        ak_arena_format(&hwx->arena, "ANEC v1\nanekit\nevidence: %s\n", report->evidence);
+        ak_arena_format(&hwx->arena, "%s\t Evidence: %s\n", hwx->identification, report->evidence);
     return hwx->identification == NULL ? ANEKIT_OUT_OF_MEMORY : ANEKIT_OK;
 }
 
@@ -57,7 +57,7 @@ static anekit_status run_passes(const ak_graph *graph, const anekit_hwx_options 
         return ak_fail(ANEKIT_UNSUPPORTED, "the function has no outputs");
     }
     AK_TRY(ak_hwx_cut_strips(schedule));
-    AK_TRY(ak_hwx_place(schedule));
+    AK_TRY(ak_hwx_place_jobs(schedule));
     AK_TRY(ak_hwx_fill_slots(schedule, hwx, &weights_slot));
     AK_TRY(ak_hwx_write_tasks(schedule, weights_slot, hwx));
     return describe(schedule, hwx, report);

@@ -1,6 +1,6 @@
 /* A task's form is what it does and where its operands live. Sizes are no part of it, but whatever
- * about them changes the task's structure is: a window, a stride, channels that do not divide evenly
- * among the cores. */
+ * about them changes the task's structure is: a window, a stride, channels that do not divide
+ * evenly among the cores. */
 #include <stdio.h>
 #include <string.h>
 

@@ -91,8 +91,8 @@ ak_strided ak_hwx_pad(ak_lowering *lowering, ak_strided x, int axis, int64_t bef
                       ak_strided filler);
 
 /* A constant matrix, [outputs, inputs], applied along one axis of `x`. Binds the node's result. */
-void ak_hwx_apply_matrix(ak_lowering *lowering, const ak_node *node, const ak_value *x,
-                         int axis, const ak_strided *matrix);
+void ak_hwx_apply_matrix(ak_lowering *lowering, const ak_node *node, const ak_value *x, int axis,
+                         const ak_strided *matrix);
 
 /* space_to_depth and depth_to_space, of rank 4. */
 ak_strided ak_hwx_to_depth(ak_lowering *lowering, ak_strided x, const ak_value *goal);

@@ -22,7 +22,8 @@ ak_strided ak_hwx_each(ak_lowering *lowering, ak_job job, ak_strided x, const ak
     anekit_type type = result_type(&x.type, goal);
     x = ak_strided_along(lowering->schedule, x, roles.width);
     ak_strided result = ak_lowered_target(lowering, goal, &type, roles, false);
-    ak_schedule_over(lowering->schedule, job, roles, (const ak_strided *[]){&x, NULL, &result, NULL});
+    ak_schedule_over(lowering->schedule, job, roles,
+                     (const ak_strided *[]){&x, NULL, &result, NULL});
     return result;
 }
 
@@ -61,7 +62,8 @@ ak_strided ak_hwx_gain_offset(ak_lowering *lowering, ak_strided x, int axis, int
         ak_strided source =
             x.type.dims[axis] > 1 ? ak_strided_slice(schedule, x, axis, first, 1, width) : x;
         ak_strided target = ak_strided_slice(schedule, result, axis, first, 1, width);
-        ak_schedule_over(schedule, job, roles, (const ak_strided *[]){&source, NULL, &target, NULL});
+        ak_schedule_over(schedule, job, roles,
+                         (const ak_strided *[]){&source, NULL, &target, NULL});
     }
     return result;
 }

@@ -29,7 +29,8 @@ static ak_strided view_of(ak_strided base, walk dims, walk steps, int column) {
 
 /* An image, with its channels as groups and its rows running along `column`. */
 static ak_strided view_of_image(ak_strided image, walk dims, int column) {
-    return view_of(image, dims, (walk){{image.steps[0], image.steps[1], 0, image.steps[2]}}, column);
+    return view_of(image, dims, (walk){{image.steps[0], image.steps[1], 0, image.steps[2]}},
+                   column);
 }
 
 static ak_strided new_rows(ak_schedule *schedule, anekit_dtype dtype, int64_t rows, int64_t width) {

@@ -181,7 +181,8 @@ static void spread_taps(ak_schedule *schedule, const ak_window *window, layer *m
         int64_t line =
             row / window->kernel[0] * taps[0] + row % window->kernel[0] * window->dilation[0];
         for (int64_t tap = 0; tap < window->kernel[1]; tap++, from += size) {
-            memcpy(spread + (size_t)(line * taps[1] + tap * window->dilation[1]) * size, from, size);
+            memcpy(spread + (size_t)(line * taps[1] + tap * window->dilation[1]) * size, from,
+                   size);
         }
     }
     made->kernel.weights = spread;
@@ -328,9 +329,9 @@ static void lower_scaling(ak_lowering *lowering, const ak_node *node, const ak_w
     for (int side = 0; side < 2; side++) {
         x = tap_of(lowering->schedule, pad_side(lowering, x, window, side, 0), window, side, 0);
     }
-    ak_lowered_bind(lowering, node->results[0],
-                    ak_hwx_gain_offset(lowering, x, 1, window->out_channels, gains, offsets,
-                                       node->results[0]));
+    ak_lowered_bind(
+        lowering, node->results[0],
+        ak_hwx_gain_offset(lowering, x, 1, window->out_channels, gains, offsets, node->results[0]));
 }
 
 /* The maximum of shifted copies, one side at a time. */

@@ -37,8 +37,8 @@ static ak_strided multiply(ak_lowering *lowering, ak_job job, ak_strided x, ak_s
     }
     anekit_type type = y.type;
     for (int axis = 0; axis < last; axis++) {
-        type.dims[axis] = axis == last - 1 || y.type.dims[axis] == 1 ? x.type.dims[axis]
-                                                                     : y.type.dims[axis];
+        type.dims[axis] =
+            axis == last - 1 || y.type.dims[axis] == 1 ? x.type.dims[axis] : y.type.dims[axis];
     }
     ak_roles roles = {last, last - 1, AK_NO_AXIS};
     x = ak_strided_along(schedule, x, last);
@@ -88,7 +88,8 @@ static void lower_matmul(ak_lowering *lowering, const ak_node *node) {
     const ak_value *right = ak_node_input(node, "y");
     bool is_vector = right->array.type.rank == 1;
     ak_strided x = as_matrices(ak_lowered_tensor(lowering, left), product.transpose_x);
-    ak_strided y = as_matrices(ak_lowered_tensor(lowering, right), product.transpose_y || is_vector);
+    ak_strided y =
+        as_matrices(ak_lowered_tensor(lowering, right), product.transpose_y || is_vector);
     ak_strided matrix;
     if (!product.transpose_x && as_matrix(&y, &matrix)) {
         matrix = transposed(matrix);
@@ -117,7 +118,8 @@ static void lower_attention(ak_lowering *lowering, const ak_node *node) {
     ak_strided scores = multiply(lowering, plain, query, transposed(key), NULL);
     scores = ak_hwx_affine(lowering, scores, scale, 0, NULL);
     if (mask != NULL) {
-        scores = ak_hwx_pair(lowering, AK_PAIR_ADD, scores, ak_lowered_tensor(lowering, mask), NULL);
+        scores =
+            ak_hwx_pair(lowering, AK_PAIR_ADD, scores, ak_lowered_tensor(lowering, mask), NULL);
     }
     scores = ak_hwx_softmax(lowering, scores, scores.type.rank - 1, NULL);
     ak_lowered_bind(lowering, node->results[0],

@@ -104,7 +104,8 @@ static ak_strided maximum(ak_lowering *lowering, ak_strided x, unsigned axes,
     job.unicast = x.type.dims[roles.channel];
     anekit_type type = reduced_type(&x.type, axes);
     ak_strided result = ak_lowered_target(lowering, goal, &type, roles, false);
-    ak_schedule_over(lowering->schedule, job, roles, (const ak_strided *[]){&x, NULL, &result, NULL});
+    ak_schedule_over(lowering->schedule, job, roles,
+                     (const ak_strided *[]){&x, NULL, &result, NULL});
     return result;
 }
 

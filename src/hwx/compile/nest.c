@@ -142,9 +142,9 @@ static void cut(const nest *work, int axis, int64_t limit) {
         nest piece = *work;
         for (int operand = 0; operand < AK_HWX_OPERANDS; operand++) {
             if (work->has[operand] && work->tensors[operand].type.dims[axis] > 1) {
-                piece.tensors[operand] = ak_strided_slice(work->schedule, work->tensors[operand],
-                                                          axis, begin, 1,
-                                                          ak_min(limit, extent - begin));
+                piece.tensors[operand] =
+                    ak_strided_slice(work->schedule, work->tensors[operand], axis, begin, 1,
+                                     ak_min(limit, extent - begin));
             }
         }
         add_pieces(&piece);

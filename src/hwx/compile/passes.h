@@ -8,7 +8,7 @@
 anekit_status ak_hwx_cut_strips(ak_schedule *schedule);
 
 /* Gives every intermediate an address, on chip where it fits, and every job its steering. */
-anekit_status ak_hwx_place(ak_schedule *schedule);
+anekit_status ak_hwx_place_jobs(ak_schedule *schedule);
 
 /* Gives the ports their slots, and fills the slots of constants and weights. */
 anekit_status ak_hwx_fill_slots(ak_schedule *schedule, anekit_hwx *hwx, int *out_weights_slot);

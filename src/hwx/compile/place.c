@@ -242,7 +242,7 @@ static anekit_status place_scratch(ak_schedule *schedule) {
     return ANEKIT_OK;
 }
 
-anekit_status ak_hwx_place(ak_schedule *schedule) {
+anekit_status ak_hwx_place_jobs(ak_schedule *schedule) {
     ak_schedule_survey(schedule);
     int64_t most = ak_resident_bytes(schedule->chip);
     const int64_t limits[] = {most, most / 2, 0};

@@ -133,7 +133,8 @@ static void write_hints(const writer *to, int operand) {
     bool is_scratch = to->job->views[operand].store->home == AK_HOME_SCRATCH;
     if (operand == AK_HWX_DST) {
         bool leaves_at_once = to->job->steering.gather_stride == 0;
-        set_operand(to, operand, AK_HWX_SRC1_DMA_HINT, is_scratch ? HINT_WRITE_SCRATCH : HINT_WRITE);
+        set_operand(to, operand, AK_HWX_SRC1_DMA_HINT,
+                    is_scratch ? HINT_WRITE_SCRATCH : HINT_WRITE);
         set_operand(to, operand, AK_HWX_SRC1_ORDER, leaves_at_once ? ORDER_LEAVES_AT_ONCE : 0);
         ak_hwx_set(to->task, AK_HWX_DST_BUFFERED, leaves_at_once);
         ak_hwx_set(to->task, AK_HWX_DST_ZERO_PADDING, PADS_ROWS_WITH_ZEROS);
@@ -304,7 +305,8 @@ static void write_computed_weights(const writer *to) {
     ak_hwx_set(to->task, AK_HWX_WEIGHTS_SLOT, (uint64_t)view->store->slot);
     ak_hwx_set(to->task, AK_HWX_WEIGHTS_PASS_STRIDE, (uint64_t)(job->cores * pitch));
     if (job->in[AK_GROUP] > 1) {
-        ak_hwx_set(to->task, AK_HWX_WEIGHTS_GROUP_STRIDE, (uint64_t)(view->steps[AK_GROUP] * pitch));
+        ak_hwx_set(to->task, AK_HWX_WEIGHTS_GROUP_STRIDE,
+                   (uint64_t)(view->steps[AK_GROUP] * pitch));
     }
     if (job->table != NULL) {
         ak_hwx_set(to->task, AK_HWX_WEIGHTS_CORE_BYTES, (uint64_t)pitch);

@@ -113,8 +113,7 @@ int64_t ak_store_l2_bytes(const ak_store *store, int64_t rows) {
         return rows * store->area.channel;
     }
     int64_t planes = rows / store->height;
-    return rows % store->height * store->area.row +
-           planes % store->channels * store->area.channel +
+    return rows % store->height * store->area.row + planes % store->channels * store->area.channel +
            planes / store->channels * store->area.group;
 }
 

@@ -89,7 +89,7 @@ typedef struct ak_kernel {
     const uint16_t *biases; /* these two are optional */
     const uint16_t *scales;
     const int64_t *filters; /* for each output channel, its index in those three */
-    const uint16_t *table; /* AK_HWX_TABLE_BYTES */
+    const uint16_t *table;  /* AK_HWX_TABLE_BYTES */
     bool is_placed;
     int64_t offset;
     struct ak_kernel *next;
@@ -105,7 +105,7 @@ typedef struct ak_steering {
     bool is_fat;
     int patch_width; /* log2, on the planar engine */
     int patch_height;
-    int64_t folded_width; /* of the short rows as which a long one is reduced, or 0 */
+    int64_t folded_width;  /* of the short rows as which a long one is reduced, or 0 */
     bool follows_closely;  /* starts on each patch as the job before finishes it */
     int64_t gather_stride; /* of a result that is collected in L2 before it leaves, else 0 */
     ak_area areas[AK_HWX_OPERANDS];

@@ -277,7 +277,8 @@ static bool choose_conv_tile(const ak_chip *chip, ak_job *job) {
 static void choose_for_conv(const ak_chip *chip, const ak_job *previous, ak_job *job) {
     ak_steering *steering = &job->steering;
     const ak_view *source = &job->views[AK_HWX_SRC1];
-    int64_t pixels = PATCH_PIXELS * (int64_t)sizeof(uint16_t) / ak_store_element_size(source->store);
+    int64_t pixels =
+        PATCH_PIXELS * (int64_t)sizeof(uint16_t) / ak_store_element_size(source->store);
     steering->shape = job->out[AK_ROW] > 1 ? shape_for(pixels, job->out[AK_COLUMN]) : 0;
     bool is_narrowed = choose_conv_tile(chip, job);
 
@@ -288,11 +289,10 @@ static void choose_for_conv(const ak_chip *chip, const ak_job *previous, ak_job 
         job->views[AK_HWX_DST].interleave > 1) {
         steering->shape_hint = steering->shape;
     }
-    steering->follows_closely = previous != NULL && ak_view_is_on_chip(source) &&
-                                ak_job_is_conv(previous) && reads_result_of(job, previous) &&
-                                previous->steering.shape == steering->shape &&
-                                job->taps[0] * job->taps[1] == 1 &&
-                                job->strides[0] * job->strides[1] == 1;
+    steering->follows_closely =
+        previous != NULL && ak_view_is_on_chip(source) && ak_job_is_conv(previous) &&
+        reads_result_of(job, previous) && previous->steering.shape == steering->shape &&
+        job->taps[0] * job->taps[1] == 1 && job->strides[0] * job->strides[1] == 1;
 }
 
 void ak_steer_choose(const ak_chip *chip, const ak_job *previous, ak_job *job, const ak_job *next) {

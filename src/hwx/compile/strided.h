@@ -72,9 +72,10 @@ ak_strided ak_strided_slice(ak_schedule *schedule, ak_strided tensor, int axis, 
 
 void ak_strided_copy(ak_schedule *schedule, const ak_strided *target, ak_strided source);
 
-/* Adds `job` over tensors of one rank, by operand; null leaves the job's own view in place. The axes
- * that have no role become its groups. It takes several jobs where they cannot be merged, or where
- * an axis is too long for one. A result whose rows do not run along the width is transposed. */
+/* Adds `job` over tensors of one rank, by operand; null leaves the job's own view in place. The
+ * axes that have no role become its groups. It takes several jobs where they cannot be merged, or
+ * where an axis is too long for one. A result whose rows do not run along the width is transposed.
+ */
 void ak_schedule_over(ak_schedule *schedule, ak_job job, ak_roles roles,
                       const ak_strided *const operands[AK_JOB_OPERANDS]);
 

@@ -117,12 +117,12 @@ static chain find_chain(const ak_schedule *schedule, size_t first) {
 }
 
 static ak_store *strip_of(ak_schedule *schedule, const ak_store *whole, const ak_job *job) {
-    return ak_schedule_add_store(
-        schedule, (ak_store){.dtype = whole->dtype,
-                             .rows = whole->rows / whole->height * job->out[AK_ROW],
-                             .width = job->out[AK_COLUMN],
-                             .channels = whole->channels,
-                             .height = job->out[AK_ROW]});
+    return ak_schedule_add_store(schedule,
+                                 (ak_store){.dtype = whole->dtype,
+                                            .rows = whole->rows / whole->height * job->out[AK_ROW],
+                                            .width = job->out[AK_COLUMN],
+                                            .channels = whole->channels,
+                                            .height = job->out[AK_ROW]});
 }
 
 static void add_strip_job(ak_schedule *schedule, const chain *run, ak_job job, int64_t begin) {

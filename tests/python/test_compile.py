@@ -1,0 +1,253 @@
+"""`anekit compile`: the emulated program against `sim`, the evidence label, and refusals."""
+
+import numpy as np
+import pytest
+
+from support.apple_programs import int8_weights, requantize
+from support.hwx_compile import compile_program
+from support.mil_text import Program
+from support.random_graphs import RandomGraph
+
+QUICK_GRAPHS = 120
+ALL_GRAPHS = 1000
+BATCH = 20
+
+# Sums may be added in another order, which moves a result by a step or two of fp16.
+TOLERANCE = 2e-3
+
+
+def normal(seed, *shape, scale=1.0):
+    return (np.random.default_rng(seed).standard_normal(shape) * scale).astype(np.float16)
+
+
+def assert_same(actual, expected):
+    """Bit for bit, but for the sign of a zero."""
+    np.testing.assert_array_equal(actual.reshape(expected.shape), expected)
+
+
+def assert_close(actual, expected):
+    expected = expected.astype(np.float32)
+    least = TOLERANCE * np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    np.testing.assert_allclose(actual.reshape(expected.shape), expected, rtol=0, atol=least)
+
+
+def check_against_sim(anekit, program, inputs, check=assert_same):
+    compiled = compile_program(anekit, program)
+    actual, expected = compiled.emulate(inputs), compiled.simulate(inputs, "--as-written")
+    for name in program.outputs:
+        assert np.count_nonzero(expected[name]) > expected[name].size // 10
+        check(actual[name], expected[name])
+    return compiled.report
+
+
+def check_random_graph(anekit, seed):
+    graph = RandomGraph(seed)
+    compiled = compile_program(anekit, graph.program)
+    actual = compiled.emulate(graph.inputs)
+    expected = compiled.simulate(graph.inputs, "--as-written")
+    for output in graph.exact:
+        assert_same(actual[output.name], expected[output.name])
+    for output in graph.close:
+        assert_close(actual[output.name], expected[output.name])
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        pytest.param(first, marks=[] if first < QUICK_GRAPHS else [pytest.mark.long])
+        for first in range(0, ALL_GRAPHS, BATCH)
+    ],
+)
+def test_random_graphs(anekit, first):
+    for seed in range(first, first + BATCH):
+        try:
+            check_random_graph(anekit, seed)
+        except AssertionError as error:
+            raise AssertionError(f"graph {seed}") from error
+
+
+def chain(shape, depth, is_int8):
+    program = Program()
+    x = program.input(shape, name="x")
+    rng = np.random.default_rng(depth)
+    for layer in range(depth):
+        weight = np.linalg.qr(rng.standard_normal((shape[1], shape[1])))[0][:, :, None, None]
+        if is_int8:
+            x = requantize(program, x, np.float16(0.037)) if layer else x
+            scale = np.abs(weight).max() / 127
+            x = program.conv(x, int8_weights(program, np.int8(np.round(weight / scale)), scale))
+        else:
+            x = program.conv(x, weight)
+    return program.returns(x), {"x": normal(0, *shape)}
+
+
+@pytest.mark.parametrize("is_int8", [False, True])
+@pytest.mark.parametrize(
+    ("shape", "depth"),
+    [
+        ((1, 24, 299, 201), 3),
+        ((1, 70, 1, 16001), 3),
+        pytest.param((1, 512, 64, 64), 64, marks=pytest.mark.long),
+    ],
+)
+@pytest.mark.unsanitized
+def test_a_chain_too_large_for_the_chip_stays_there_in_strips(anekit, shape, depth, is_int8):
+    report = check_against_sim(anekit, *chain(shape, depth, is_int8))
+    assert len(report["tasks"]) > depth
+    assert (report["spilled"], report["scratch_bytes"]) == (0, 0)
+    assert report["weight_bytes"] < 1.3 * depth * shape[1] ** 2 * (1 if is_int8 else 2) + 4096
+
+
+def test_large_windows_go_through_scratch_memory(anekit):
+    program = Program()
+    x = program.input((1, 9, 400, 333), name="x")
+    for seed in range(2):
+        x = program.same("relu", program.conv(x, normal(seed, 9, 9, 3, 3, scale=0.15)))
+    report = check_against_sim(anekit, program.returns(x), {"x": normal(2, 1, 9, 400, 333)})
+    assert (len(report["tasks"]), report["spilled"]) == (2, 1)
+
+
+def test_a_transformer_block(anekit):
+    tokens, heads, size = 37, 3, 20
+    width = heads * size
+    program = Program()
+    seeds = iter(range(100))
+
+    def linear(x, count):
+        weight = normal(next(seeds), count, x.shape[-1], scale=x.shape[-1] ** -0.5)
+        bias = normal(next(seeds), count)
+        return program.op("linear", (1, tokens, count), x=x, weight=weight, bias=bias)
+
+    def by_head(x):
+        shape = [1, tokens, heads, size]
+        split = program.op("reshape", shape, x=linear(x, width), shape=shape)
+        return program.op("transpose", (1, heads, tokens, size), x=split, perm=[0, 2, 1, 3])
+
+    x = program.input((1, tokens, width), name="x")
+    gain, offset = normal(next(seeds), width), normal(next(seeds), width)
+    normed = program.same("layer_norm", x, axes=[-1], gamma=gain, beta=offset, epsilon=1e-5)
+    scores = program.matmul(by_head(normed), by_head(normed), transpose_y=True)
+    scores = program.same("mul", scores, y=size**-0.5)
+    scores = program.same("add", scores, y=np.triu(np.full((tokens, tokens), -1e4), 1))
+    mixed = program.matmul(program.same("softmax", scores, axis=-1), by_head(normed))
+    mixed = program.op("transpose", (1, tokens, heads, size), x=mixed, perm=[0, 2, 1, 3])
+    mixed = program.op("reshape", x.shape, x=mixed, shape=list(x.shape))
+    x = program.same("add", x, y=linear(mixed, width))
+    squares = program.same("mul", x, y=x)
+    mean = program.op("reduce_mean", (1, tokens, 1), x=squares, axes=[-1], keep_dims=True)
+    normed = program.same("mul", x, y=program.same("rsqrt", mean, epsilon=1e-5))
+    hidden = program.same("gelu", linear(normed, 4 * width), mode="EXACT")
+    program.returns(program.same("add", x, y=linear(hidden, width)))
+    check_against_sim(anekit, program, {"x": normal(0, 1, tokens, width)}, assert_close)
+
+
+def test_attention_and_the_other_norms(anekit):
+    program = Program()
+    inputs = {name: normal(seed, 2, 3, 11, 11) for seed, name in enumerate("qkvm")}
+    query, key, value, mask = (program.input((2, 3, 11, 11), name=name) for name in inputs)
+    operands = {"query": query, "key": key, "value": value, "attn_mask": mask}
+    statistics = {"mean": normal(1, 3), "variance": np.abs(normal(2, 3)) + 1}
+    program.returns(
+        program.op("scaled_dot_product_attention", query.shape, **operands),
+        program.same("instance_norm", query, gamma=normal(3, 3), beta=normal(4, 3), epsilon=1e-3),
+        program.same("batch_norm", query, gamma=normal(5, 3), epsilon=1e-3, **statistics),
+        program.same("l2_norm", query, epsilon=1e-3),
+    )
+    check_against_sim(anekit, program, inputs, assert_close)
+
+
+def test_axes_longer_than_a_task_takes_are_cut(anekit):
+    program = Program()
+    x = program.input((2, 40_001), name="x")
+    y = program.op("transpose", (40_001, 2), x=program.same("mul", x, y=x), perm=[1, 0])
+    inputs = {"x": normal(0, 2, 40_001)}
+    result = compile_program(anekit, program.returns(y)).emulate(inputs)[y.name]
+    assert_close(result, (inputs["x"].astype(np.float32) ** 2).T)
+
+
+def test_split_stack_and_interleave_move_the_right_elements(anekit):
+    program = Program()
+    x = program.input((3, 4, 70), name="x")
+    program.lines.append(
+        "tensor<fp16, [3, 4, 35]> a, tensor<fp16, [3, 4, 35]> b = "
+        "split(x = x, num_splits = int32(2), axis = int32(-1));"
+    )
+    halves = (type(x)("b", (3, 4, 35)), type(x)("a", (3, 4, 35)))
+    stacked = program.op("stack", (3, 2, 4, 35), values=halves, axis=1)
+    woven = program.op("concat", x.shape, values=halves, axis=2, interleave=True)
+    data = normal(0, *x.shape)
+    outputs = compile_program(anekit, program.returns(stacked, woven)).emulate({"x": data})
+    swapped = [data[..., 35:], data[..., :35]]
+    assert_same(outputs[stacked.name], np.stack(swapped, 1))
+    assert_same(outputs[woven.name], np.stack(swapped, -1).reshape(x.shape))
+
+
+@pytest.mark.parametrize("target", ["pow", "cube"])
+def test_a_cube_as_a_custom_table(anekit, tmp_path, target):
+    grid = np.linspace(-2, 2, 801)
+    np.savetxt(tmp_path / "cube.txt", np.stack([grid, grid**3], 1))
+    program = Program()
+    x = program.conv(program.input((1, 5, 9, 41), name="x"), np.eye(5)[::-1, :, None, None])
+    program.returns(program.same("pow", x, y=3.0, name="cube"))
+    compiled = compile_program(anekit, program, "--activation", f"{target}={tmp_path}/cube.txt")
+    inputs = {"x": np.linspace(-2, 2, 5 * 9 * 41).astype(np.float16).reshape(1, 5, 9, 41)}
+    error = np.abs(compiled.emulate(inputs)["cube"] - inputs["x"][:, ::-1].astype(float) ** 3).max()
+    assert len(compiled.report["tasks"]) == 1
+    assert error <= compiled.report["activations"][0]["max_error"] + 1e-4 < 0.012
+
+
+def test_fp32_ports_that_are_only_cast_become_fp16(anekit):
+    program = Program()
+    x = program.op("cast", (3, 5), x=program.input((3, 5), "fp32", "x"), dtype="fp16")
+    y = program.op("cast", (3, 5), "fp32", x=program.same("relu", x), dtype="fp32")
+    compiled = compile_program(anekit, program.returns(y))
+    assert_same(compiled.emulate({"x": normal(0, 3, 5)})[y.name], np.maximum(normal(0, 3, 5), 0))
+    assert len(compiled.report["tasks"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("filters", "extra", "evidence"),
+    [
+        (256, {}, "apple-forms"),
+        (250, {}, "emulator-only"),
+        (256, {"bias": np.ones(256)}, "emulator-only"),
+        (256, {"strides": [2, 2], "result": (1, 256, 12, 20)}, "emulator-only"),
+    ],
+)
+def test_the_label_follows_the_form_and_not_the_shape(anekit, filters, extra, evidence):
+    program = Program()
+    y = program.conv(program.input((1, 48, 24, 40)), normal(0, filters, 48, 3, 3), **extra)
+    compiled = compile_program(anekit, program.returns(y))
+    assert compiled.report["evidence"] == evidence
+    assert f"Evidence: {evidence}".encode() in compiled.file.read_bytes()
+    text = anekit("compile", compiled.model, "-o", compiled.file, "--tasks").stdout
+    assert ("may hang" in text) == (evidence == "emulator-only")
+
+
+@pytest.mark.parametrize(
+    ("op", "args", "flags", "words"),
+    [
+        ("softplus", {}, [], ["softplus", "--activation softplus=FILE"]),
+        ("cumsum", {"axis": 1}, [], ["cumsum", "no lowering"]),
+        ("conv", {"weight": np.ones((4, 4, 1, 17)), "pad_type": "same"}, [], ["17 columns", "15"]),
+        ("relu", {}, ["--chip", "m1"], ["only for M4"]),
+        ("relu", {}, ["--activation", "relu"], ["OP=FILE"]),
+        ("relu", {}, ["--activation", "gelu=line.txt"], ["'gelu' is neither"]),
+    ],
+)
+def test_refusals_name_the_op_and_the_reason(anekit, tmp_path, op, args, flags, words):
+    program = Program()
+    model = program.returns(program.same(op, program.input((1, 4, 5, 30)), **args)).save(tmp_path)
+    (tmp_path / "line.txt").write_text("0 0\n1 1\n")
+    result = anekit("compile", model, "-o", "out.hwx", *flags, status=None, cwd=tmp_path)
+    assert result.returncode == 2
+    assert all(word in result.stderr for word in words), result.stderr
+    assert not (tmp_path / "out.hwx").exists()
+
+
+def test_absent_weights_can_be_random(anekit, tmp_path):
+    program = Program()
+    y = program.conv(program.input((1, 8, 4, 4)), program.absent((8, 8, 1, 1)))
+    command = ["compile", program.returns(y).save(tmp_path), "-o", tmp_path / "out.hwx"]
+    anekit(*command, status=2)
+    assert anekit.json(*command, "--random-weights")["weight_bytes"] > 0
