@@ -164,11 +164,12 @@ static void mark_hazards(const placer *state, ak_job *job) {
     }
 }
 
+/* As Apple does, this counts the block in which an area's end address falls. */
 static uint32_t live_blocks(const placer *state) {
     uint64_t mask = 0;
     for (int index = 0; index < state->resident_count; index++) {
         const ak_area *area = &state->residents[index]->area;
-        int64_t last = (area->base + area->size - 1) >> LIVE_BLOCK_SHIFT;
+        int64_t last = (area->base + area->size) >> LIVE_BLOCK_SHIFT;
         mask |= (UINT64_C(2) << last) - (UINT64_C(1) << (area->base >> LIVE_BLOCK_SHIFT));
     }
     return (uint32_t)mask;

@@ -275,7 +275,6 @@ static void write_core(const writer *to, int core, uint64_t hint, int64_t offset
     ak_hwx_set(to->task, ak_hwx_core_field(core, AK_HWX_CORE0_ENABLE), 1);
     ak_hwx_set(to->task, ak_hwx_core_field(core, AK_HWX_CORE0_HINT), hint);
     ak_hwx_set(to->task, ak_hwx_core_field(core, AK_HWX_CORE0_TAG), to->number & TAG_MASK);
-    ak_hwx_set(to->task, ak_hwx_core_field(core, AK_HWX_CORE0_SET_SLOT), AK_HWX_DATA_SET_SLOT);
     ak_hwx_update(to->task, ak_hwx_core_field(core, AK_HWX_CORE0_OFFSET), (uint64_t)offset);
     ak_hwx_set(to->task, ak_hwx_core_field(core, AK_HWX_CORE0_SIZE), (uint64_t)size);
 }
@@ -313,6 +312,7 @@ static void write_computed_weights(const writer *to) {
     }
     for (int core = 0; core < ak_min(job->cores, job->out[AK_CHANNEL] / job->lanes); core++) {
         write_core(to, core, HINT_READ_BACK, core * pitch, pitch);
+        ak_hwx_set(to->task, ak_hwx_core_field(core, AK_HWX_CORE0_SET_SLOT), AK_HWX_DATA_SET_SLOT);
     }
 }
 

@@ -153,19 +153,18 @@ static void choose_for_one_channel(const ak_chip *chip, ak_job *job, const ak_jo
     bool stays = ak_view_is_on_chip(&job->views[AK_HWX_DST]);
     bool is_copy = job->mode == AK_HWX_MODE_PASS && !job->is_unity;
     int64_t width = job->in[AK_COLUMN];
-    steering->shape = shape_for(WIDE_PATCH_PIXELS, width);
     steering->tile_width = ak_min(width, WIDE_PATCH_PIXELS);
     if (stays && ak_steer_feeds_patches(job, next)) {
         steering->shape = TALLEST_SHAPE;
         steering->shape_hint = TALLEST_SHAPE;
         steering->tile_width = NARROW_TILE;
     } else if (is_copy && stays && job->in[AK_GROUP] > 1) {
-        steering->shape = shape_for(PATCH_PIXELS, width);
         steering->shape_hint = steering->shape;
         steering->stacking = 2;
     } else if (is_copy && !stays) {
         int64_t bytes = job->in[AK_ROW] * row_bytes(job->views[AK_HWX_SRC1].store, width);
         steering->is_fat = true;
+        steering->shape = shape_for(WIDE_PATCH_PIXELS, width);
         steering->stacking = bytes <= chip->operand_bytes ? 3 : 0;
         steering->tile_height = ak_min(steering->tile_height, STREAMED_ROWS);
     }
