@@ -60,7 +60,8 @@ def test_tables_are_apples_words(anekit, corpus, name):
 def test_weights_equal_those_of_a_file_that_ran_on_an_m4(anekit, corpus):
     """That file's packer stores the transpose of its matrix, which is symmetric."""
     program = Program()
-    y = program.same("relu", program.conv(program.input((1, 64, 64, 64)), patterned(64, 64, 1, 1)))
+    x = program.input((1, 64, 64, 64), name="x")
+    y = program.same("relu", program.conv(x, patterned(64, 64, 1, 1)), name="y")
     ours = compile_program(anekit, program.returns(y))
     theirs = (corpus / FACTS / "ran-on-m4/conv1x1_relu_c64_s64.hwx").read_bytes()
     assert ours.section("__text") in theirs
