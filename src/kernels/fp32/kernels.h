@@ -11,6 +11,7 @@
 #include "kernels/isa.h"
 
 typedef enum ak_move {
+    AK_MOVE_8,
     AK_MOVE_16,
     AK_MOVE_32,
     AK_MOVE_WIDEN,  /* fp16 to fp32 */
@@ -54,6 +55,7 @@ typedef struct ak_panel_product {
     const void *b; /* [depth, panel_width], readable to the end of each row */
     ak_weight_format format;
     const uint16_t *block_scales; /* null, or fp16 [depth / AK_WEIGHT_BLOCK, panel_width] */
+    bool follows_same_a; /* for codes: `a` and `widened` are as the call before left them */
     float *widened;               /* room for `b` in fp32, if it is narrower */
     float *c;
     int64_t c_stride;
@@ -68,7 +70,7 @@ typedef struct ak_panel_product {
     int64_t upcoming_size;
 } ak_panel_product;
 
-/* reals = (codes - zero_point) * scale, in either direction. */
+/* reals = (codes - zero_point) * scale, in either direction. To quantize, the scale is normal. */
 typedef struct ak_code_move {
     float scale;
     int zero_point;
@@ -76,6 +78,7 @@ typedef struct ak_code_move {
     int64_t rows;
     int64_t columns;
     float *reals;
+    const uint16_t *halves; /* null, or what to quantize in place of `reals` */
     int64_t real_stride;
     int8_t *codes;
     int64_t code_stride;

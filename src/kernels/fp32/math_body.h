@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stddef.h>
+#include <string.h>
 
 #include "base/checked.h"
 #include "kernels/fp32/kernels.h"
@@ -28,6 +29,24 @@ AK_INLINE void prefetch_soon(const void *start, int64_t bytes) {
 /* Into the second-level cache. */
 AK_INLINE void prefetch_later(const void *start, int64_t bytes) {
     __builtin_prefetch(address_past(start, bytes), 0, 2);
+}
+
+/* vec_load_int8 and vec_store_int8 for the first `count` lanes. */
+AK_INLINE vec vec_load_bytes(const int8_t *from, int count) {
+    if (count == LANES) {
+        return vec_load_int8(from);
+    }
+    int8_t bytes[LANES] = {0};
+    memcpy(bytes, from, (size_t)count % LANES);
+    return vec_load_int8(bytes);
+}
+
+AK_INLINE void vec_store_bytes(int8_t *to, vec value, int count) {
+    int8_t bytes[LANES];
+    vec_store_int8(count == LANES ? to : bytes, value);
+    if (count != LANES) {
+        memcpy(to, bytes, (size_t)count % LANES);
+    }
 }
 
 AK_INLINE vec vec_clamp(vec x, vec low, vec high) {

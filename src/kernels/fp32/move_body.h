@@ -2,6 +2,9 @@
 #include "kernels/fp32/math_body.h"
 
 AK_INLINE vec move_load(ak_move move, const void *from, int64_t offset, int count) {
+    if (move == AK_MOVE_8) {
+        return vec_load_bytes((const int8_t *)from + offset, count);
+    }
     if (move == AK_MOVE_16) {
         return vec_load_bits((const uint16_t *)from + offset, count);
     }
@@ -12,7 +15,9 @@ AK_INLINE vec move_load(ak_move move, const void *from, int64_t offset, int coun
 }
 
 AK_INLINE void move_store(ak_move move, void *to, int64_t offset, vec value, int count) {
-    if (move == AK_MOVE_16) {
+    if (move == AK_MOVE_8) {
+        vec_store_bytes((int8_t *)to + offset, value, count);
+    } else if (move == AK_MOVE_16) {
         vec_store_bits((uint16_t *)to + offset, value, count);
     } else if (move == AK_MOVE_NARROW) {
         vec_store_half((uint16_t *)to + offset, value, count);
@@ -64,8 +69,9 @@ AK_INLINE void prefetch_square(const void *start, int64_t offset, int64_t stride
 
 /* Strips of 64 rows use whole cache lines and few pages on both sides. */
 AK_INLINE void transpose_as(ak_move move, ak_plane_move plane) {
-    int64_t from_size = move == AK_MOVE_16 || move == AK_MOVE_WIDEN ? 2 : 4;
-    int64_t to_size = move == AK_MOVE_16 || move == AK_MOVE_NARROW ? 2 : 4;
+    int64_t size = move == AK_MOVE_8 ? 1 : 2;
+    int64_t from_size = move == AK_MOVE_32 || move == AK_MOVE_NARROW ? 4 : size;
+    int64_t to_size = move == AK_MOVE_32 || move == AK_MOVE_WIDEN ? 4 : size;
     bool is_large = plane.rows * plane.columns >= 32768;
     for (int64_t strip = 0; strip < plane.rows; strip += 64) {
         int64_t strip_end = ak_min(strip + 64, plane.rows);
@@ -92,6 +98,9 @@ AK_INLINE void transpose_as(ak_move move, ak_plane_move plane) {
 
 #define FOR_EACH_MOVE(function)                                                                    \
     switch (move) {                                                                                \
+    case AK_MOVE_8: \
+        function(AK_MOVE_8, *plane); \
+        break; \
     case AK_MOVE_16:                                                                               \
         function(AK_MOVE_16, *plane);                                                              \
         break;                                                                                     \

@@ -186,11 +186,25 @@ AK_INLINE vec ivec_to_float(ivec value) {
 /* The first instruction saturates at 16 bits, which two codes of 0 to 127 cannot reach. */
 #define DOT_TAKES_NEGATIVE_CODES false
 
-AK_INLINE ivec ivec_dot_quads(ivec total, ivec x, ivec weights) {
-    ivec pairs = _mm256_maddubs_epi16(x, weights);
+/* The dot product's steps stand alone too, since several sums of pairs can share the last. */
+#define HAS_PAIR_SUMS
+
+AK_INLINE ivec ivec_pair_sums(ivec x, ivec weights) {
+    return _mm256_maddubs_epi16(x, weights);
+}
+
+AK_INLINE ivec ivec_add_pairs(ivec a, ivec b) {
+    return _mm256_add_epi16(a, b);
+}
+
+AK_INLINE ivec ivec_total_pairs(ivec total, ivec pairs) {
     total = _mm256_add_epi32(total, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
     __asm__("" : "+v"(total)); /* or the compiler puts all the products first, and spills them */
     return total;
+}
+
+AK_INLINE ivec ivec_dot_quads(ivec total, ivec x, ivec weights) {
+    return ivec_total_pairs(total, ivec_pair_sums(x, weights));
 }
 
 #endif
