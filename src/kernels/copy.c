@@ -16,8 +16,10 @@ enum {
 
 static bool find_move(anekit_dtype to, anekit_dtype from, ak_move *out_move) {
     if (to == from) {
-        *out_move = ak_dtype_size(to) == 2 ? AK_MOVE_16 : AK_MOVE_32;
-        return ak_dtype_size(to) == 2 || ak_dtype_size(to) == 4;
+        static const ak_move by_size[] = {[1] = AK_MOVE_8, [2] = AK_MOVE_16, [4] = AK_MOVE_32};
+        size_t size = ak_dtype_size(to);
+        *out_move = by_size[size % 8];
+        return size % 8 != 0;
     }
     *out_move = to == ANEKIT_FP32 ? AK_MOVE_WIDEN : AK_MOVE_NARROW;
     return (to == ANEKIT_FP32 && from == ANEKIT_FP16) || (to == ANEKIT_FP16 && from == ANEKIT_FP32);

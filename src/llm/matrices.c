@@ -71,7 +71,7 @@ static void quantize_strip(const converter *work, int64_t first, int64_t rows) {
         }
         work->scales[first * per_row + index] = ak_fp16_from_double(largest / 127);
         ak_kernels_current()->quantize(
-            &(ak_code_move){.scale = largest > 0 ? largest / 127 : 1,
+            &(ak_code_move){.scale = largest > 0x1p-90F ? largest / 127 : 1,
                             .rows = 1,
                             .columns = block,
                             .reals = reals,

@@ -335,10 +335,10 @@ static ak_value *make_int8_layer(void) {
     bool is_linear = PICK(0, 0, 1);
     int64_t depth = PICK(3, 8, 132, 1100);
     ak_value *x =
-        is_linear ? input(AK_DIMS(PICK(1, 3, 13), depth))
+        is_linear ? input(AK_DIMS(PICK(1, 3, 13, 25), depth))
                   : input(AK_DIMS(window.batch, window.in_channels, window.in[0], window.in[1]));
     x = PICK(0, 1, 1) ? ak_emit_unary(builder, AK_OP_relu, x) : x;
-    x = PICK(0, 1, 1, 1) ? through_codes(x, 1.0 / 200) : x;
+    x = PICK(0, 1, 1, 1) ? through_codes(x, 1 / (double)PICK(30, 90, 200)) : x;
     if (is_linear) {
         ak_value *weight = int8_weights(AK_DIMS(PICK(5, 64, 100), depth));
         return follow(ak_emit(builder, AK_OP_linear, ANEKIT_ARGS({"x", x}, {"weight", weight})));

@@ -1,5 +1,7 @@
 #include "engines/cpu/codes.h"
 
+#include <math.h>
+
 #include "engines/cpu/arrange.h"
 #include "engines/cpu/lower.h"
 #include "ir/affine.h"
@@ -13,6 +15,11 @@ static bool is_known_scalar(const ak_value *value) {
     return value->array.data != NULL && anekit_type_count(&value->array.type) == 1;
 }
 
+/* The kernel multiplies by its reciprocal. */
+static bool is_ordinary_scale(double scale) {
+    return fabs(scale) >= 0x1p-100 && fabs(scale) <= 0x1p100;
+}
+
 static bool has_one_scale(const ak_node *node) {
     const ak_value *zero_point = ak_node_input(node, "zero_point");
     const ak_value *codes =
@@ -20,6 +27,7 @@ static bool has_one_scale(const ak_node *node) {
     return anekit_dtype_bits(codes->array.type.dtype) == 8 &&
            anekit_type_count(&codes->array.type) > 0 &&
            is_known_scalar(ak_node_input(node, "scale")) &&
+           is_ordinary_scale(ak_call_number(&(ak_call){node}, "scale")) &&
            (zero_point == NULL || is_known_scalar(zero_point));
 }
 
@@ -49,7 +57,11 @@ static void run_codes(const void *context, const ak_task_context *task) {
     const codes_job *job = context;
     ak_range part = ak_share(anekit_type_count(&job->codes.type), 64, task->index, task->count);
     ak_code_move move = job->rule;
-    move.reals = ak_view_floats(&job->reals, part.begin);
+    if (job->reals.type.dtype == ANEKIT_FP16) {
+        move.halves = ak_view_at(&job->reals, part.begin);
+    } else {
+        move.reals = ak_view_floats(&job->reals, part.begin);
+    }
     move.codes = ak_view_at(&job->codes, part.begin);
     move.rows = 1;
     move.columns = part.end - part.begin;
@@ -62,7 +74,8 @@ static ak_view plan_conversion(ak_plan *plan, const ak_view *source, ak_code_mov
     bool quantizes = dtype != ANEKIT_FP32;
     ak_order order = ak_order_of(source);
     ak_view from = ak_view_permute(source, &order);
-    from = ak_arrange_dense(plan, &from, quantizes ? ANEKIT_FP32 : from.type.dtype);
+    from = ak_arrange_dense(
+        plan, &from, quantizes && from.type.dtype != ANEKIT_FP16 ? ANEKIT_FP32 : from.type.dtype);
     anekit_type type = ak_tensor_type(dtype, source->type.rank, source->type.dims);
     ak_view to = ak_plan_tensor(plan, &type, &order);
     codes_job job = {rule, quantizes, quantizes ? from : to, quantizes ? to : from};
@@ -153,6 +166,16 @@ static bool suits_quads(const ak_plan *plan, const ak_node *source, const ak_vie
            (kernels->takes_negative_codes || is_never_negative(ak_node_input(source, "input")));
 }
 
+/* Changing the layout costs least while the elements are bytes. */
+static ak_view arrange_codes(ak_plan *plan, const ak_view *codes, int axis) {
+    ak_order natural = ak_natural_order();
+    ak_order order = ak_order_with_inner(&natural, codes->type.rank, 1U << axis);
+    ak_order inverse = ak_inverse_order(&order, codes->type.rank);
+    ak_view view = ak_view_permute(codes, &order);
+    view = ak_arrange_dense(plan, &view, view.type.dtype);
+    return ak_view_permute(&view, &inverse);
+}
+
 ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
     static const char whole_numbers = 0;
     ak_affine weights;
@@ -178,7 +201,8 @@ ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
     layer.is_quads = suits_quads(plan, source, &layer.weight, depth_unit);
     if (!layer.is_quads) {
         /* fp32 holds the codes, their products and each block's sum exactly. */
-        ak_view codes = layer.x;
+        int axis = node->op->id == AK_OP_conv ? 1 : layer.x.type.rank - 1;
+        ak_view codes = arrange_codes(plan, &layer.x, axis);
         const ak_view *found =
             rule.zero_point == 0 ? ak_find_derived(&codes, &whole_numbers) : NULL;
         rule.scale = 1;

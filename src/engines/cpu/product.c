@@ -127,6 +127,7 @@ static void multiply_block(const product_job *job, const ak_task_context *task, 
         for (int64_t column = work->columns.begin; column < work->columns.end;
              column += kernels->panel_width) {
             work->at[AK_COLUMN] = column;
+            panel.follows_same_a = column > work->columns.begin;
             multiply_panel(job, kernels, work, depth, panel);
         }
     }
@@ -145,8 +146,10 @@ static void run_product(const void *context, const ak_task_context *task) {
         int64_t row_block = index / job->column_blocks;
         int64_t batch = row_block / job->row_blocks;
         block work = {
-            .rows = ak_share(dims[AK_ROW], task->kernels->tile_rows, row_block % job->row_blocks,
-                             job->row_blocks),
+            .rows =
+                ak_share(dims[AK_ROW],
+                         job->is_quads ? task->kernels->code_tile_rows : task->kernels->tile_rows,
+                         row_block % job->row_blocks, job->row_blocks),
             .columns = ak_share(dims[AK_COLUMN], task->kernels->panel_width,
                                 index % job->column_blocks, job->column_blocks),
         };

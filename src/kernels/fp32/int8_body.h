@@ -37,8 +37,8 @@ AK_INLINE void add_quads(ivec totals[TILE_ROWS][TILE_VECTORS], const tile_work *
 
 #ifdef HAS_PAIR_SUMS
 
-/* Each 16-bit sum of a run takes eight codes. If those add up to 255 at most, no weights can make it
- * overflow. Codes after a relu are mostly small, so nearly every run passes. */
+/* Each 16-bit sum of a run takes eight codes. If those add up to 255 at most, no weights can make
+ * it overflow. Codes after a relu are mostly small, so nearly every run passes. */
 AK_INLINE uint32_t large_bits(const float *run) {
     const uint64_t low_bytes = 0x00ff00ff00ff00ffU;
     uint64_t halves[2];
@@ -83,8 +83,28 @@ AK_INLINE void add_small_run(ivec totals[TILE_ROWS][TILE_VECTORS], tile_work wor
             }
             totals[r][v] = ivec_total_pairs(totals[r][v], pairs);
             if (r < RUN_DEPTH) {
-                prefetch_soon(work.b, (r * PANEL_WIDTH + v * LANES) * 4 + (int64_t)2 * WEIGHTS_AHEAD);
+                prefetch_soon(work.b,
+                              (r * PANEL_WIDTH + v * LANES) * 4 + (int64_t)2 * WEIGHTS_AHEAD);
             }
+        }
+    }
+}
+
+/* Two loops, since the compiler keeps the totals in place in each only if they are apart. */
+AK_INLINE void add_runs(ivec totals[TILE_ROWS][TILE_VECTORS], tile_work work, int64_t runs,
+                        int vectors) {
+    const bool *is_small = (const bool *)work.widened + work.row / CODE_TILE_ROWS * runs;
+    int64_t small_count = 0;
+    for (int64_t run = 0; run < runs; run++) {
+        prefetch_later(work.upcoming, run * work.upcoming_step);
+        if (__builtin_expect(is_small[run], 1)) {
+            add_small_run(totals, work, run * RUN_DEPTH, vectors);
+            small_count++;
+        }
+    }
+    for (int64_t k = 0; small_count < runs && k < runs * RUN_DEPTH; k++) {
+        if (!is_small[(uint64_t)k / RUN_DEPTH]) {
+            add_quads(totals, &work, k, CODE_TILE_ROWS, vectors);
         }
     }
 }
@@ -98,20 +118,15 @@ AK_INLINE void multiply_code_tile(const tile_work *shared, int rows, int vectors
     EACH_SUM (r, v) {
         totals[r][v] = ivec_splat(0);
     }
-    for (int64_t k = 0; k < depth;) {
-        prefetch_later(work.upcoming, 0);
-        work.upcoming += work.upcoming_step;
+    int64_t done = 0;
 #ifdef HAS_PAIR_SUMS
-        const bool *is_small = (const bool *)work.widened + work.row / rows * (depth / RUN_DEPTH);
-        if (rows == CODE_TILE_ROWS && k + RUN_DEPTH <= depth && is_small[(uint64_t)k / RUN_DEPTH]) {
-            add_small_run(totals, work, k, vectors);
-            k += RUN_DEPTH;
-            continue;
-        }
+    if (rows == CODE_TILE_ROWS) {
+        done = depth / RUN_DEPTH * RUN_DEPTH;
+        add_runs(totals, work, depth / RUN_DEPTH, vectors);
+    }
 #endif
-        for (int64_t end = ak_min(k + RUN_DEPTH, depth); k < end; k++) {
-            add_quads(totals, &work, k, rows, vectors);
-        }
+    for (int64_t k = done; k < depth; k++) {
+        add_quads(totals, &work, k, rows, vectors);
     }
     vec sums[TILE_ROWS][TILE_VECTORS];
     EACH_SUM (r, v) {
@@ -166,7 +181,8 @@ AK_INLINE void flip_top_bits(int8_t codes[LANES]) {
 
 AK_INLINE void quantize_lanes(const ak_code_move *move, int64_t row, int64_t column, int count) {
     int64_t at = row * move->real_stride + column;
-    vec x = move->halves != NULL ? vec_load_half(move->halves + at, count) : vec_load(move->reals + at, count);
+    vec x = move->halves != NULL ? vec_load_half(move->halves + at, count)
+                                 : vec_load(move->reals + at, count);
     /* One correction of a product by the reciprocal gives the quotient, exact ties included. */
     vec bound = vec_splat(512 * fabsf(move->scale));
     vec reciprocal = vec_splat(1 / move->scale);

@@ -56,7 +56,7 @@ typedef struct ak_panel_product {
     ak_weight_format format;
     const uint16_t *block_scales; /* null, or fp16 [depth / AK_WEIGHT_BLOCK, panel_width] */
     bool follows_same_a; /* for codes: `a` and `widened` are as the call before left them */
-    float *widened;               /* room for `b` in fp32, if it is narrower */
+    float *widened;      /* room for `b` in fp32, if it is narrower */
     float *c;
     int64_t c_stride;
     const float *scales; /* these two are null, or hold one for each column */
@@ -228,7 +228,8 @@ typedef struct ak_winograd_tile {
 
 typedef struct ak_kernels {
     int lanes;
-    int tile_rows; /* products are quickest in multiples of this */
+    int tile_rows;      /* products are quickest in multiples of this */
+    int code_tile_rows; /* the same for code_product */
     int panel_width;
     int panel_depth; /* the most that one ak_panel_product should be given */
     void (*copy_rows)(ak_move move, const ak_plane_move *plane);

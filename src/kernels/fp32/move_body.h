@@ -98,9 +98,9 @@ AK_INLINE void transpose_as(ak_move move, ak_plane_move plane) {
 
 #define FOR_EACH_MOVE(function)                                                                    \
     switch (move) {                                                                                \
-    case AK_MOVE_8: \
-        function(AK_MOVE_8, *plane); \
-        break; \
+    case AK_MOVE_8:                                                                                \
+        function(AK_MOVE_8, *plane);                                                               \
+        break;                                                                                     \
     case AK_MOVE_16:                                                                               \
         function(AK_MOVE_16, *plane);                                                              \
         break;                                                                                     \

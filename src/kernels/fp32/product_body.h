@@ -1,16 +1,14 @@
 /* The matrix product: a tile of sums held in registers, walked down one panel of packed columns. */
+#include "kernels/fp32/stream_body.h"
 #include "kernels/fp32/tile_body.h"
 
 #define UNROLLED_DEPTH 2
-/* A lone row is bound by memory, and asks for its weights this many bytes ahead. */
-#define STREAM_AHEAD 4096
 
 /* Narrow weights cut the memory and its traffic. The first tile widens them as it goes, and the
  * tiles below it read that copy from the cache. */
 typedef enum weight_use {
     READ,
-    READ_AND_KEEP,
-    STREAM
+    READ_AND_KEEP
 } weight_use;
 
 typedef struct tile_shape {
@@ -19,19 +17,6 @@ typedef struct tile_shape {
     ak_weight_format format;
     weight_use use;
 } tile_shape;
-
-AK_INLINE vec load_weights(ak_weight_format format, const void *b, int64_t at) {
-    switch (format) {
-    case AK_WEIGHTS_FP16:
-        return vec_load_half((const uint16_t *)b + at, LANES);
-    case AK_WEIGHTS_BF16:
-        return vec_load_bfloat((const uint16_t *)b + at);
-    case AK_WEIGHTS_INT8:
-        return vec_load_int8((const int8_t *)b + at);
-    default:
-        return vec_load((const float *)b + at, LANES);
-    }
-}
 
 AK_INLINE void add_products(vec sums[TILE_ROWS][TILE_VECTORS], const tile_work *work, int64_t k,
                             tile_shape shape) {
@@ -44,8 +29,6 @@ AK_INLINE void add_products(vec sums[TILE_ROWS][TILE_VECTORS], const tile_work *
         weights[v] = load_weights(shape.format, work->b, at);
         if (shape.use == READ && starts_line) {
             prefetch_soon(work->b, at * size + WEIGHTS_AHEAD);
-        } else if (shape.use == STREAM && starts_line) {
-            prefetch_later(work->b, at * size + STREAM_AHEAD);
         } else if (shape.use == READ_AND_KEEP) {
             vec_store(work->widened + at, weights[v], LANES);
         }
@@ -110,7 +93,7 @@ static void multiply_wide(const tile_work *work, int rows) {
     }
 }
 
-/* Returns how many rows it did. The weights are widened unless that was all of them. */
+/* Widens the weights. Returns how many rows it did on the way. */
 AK_INLINE int start_narrow_as(const tile_work *work, ak_weight_format format) {
     const ak_panel_product *product = work->product;
     if (product->columns <= PANEL_WIDTH - LANES) {
@@ -126,42 +109,8 @@ AK_INLINE int start_narrow_as(const tile_work *work, ak_weight_format format) {
         multiply_tile(work, (tile_shape){TILE_ROWS, TILE_VECTORS, format, READ_AND_KEEP});
         return TILE_ROWS;
     }
-    if (product->rows > 1) {
-        multiply_tile(work, (tile_shape){1, TILE_VECTORS, format, READ_AND_KEEP});
-    } else {
-        multiply_tile(work, (tile_shape){1, TILE_VECTORS, format, STREAM});
-    }
+    multiply_tile(work, (tile_shape){1, TILE_VECTORS, format, READ_AND_KEEP});
     return 1;
-}
-
-/* A lone row sums each block of codes as they are, and scales the sum. */
-static void stream_blocks(const tile_work *shared) {
-    tile_work work = *shared;
-    const ak_panel_product *product = work.product;
-    const tile_shape shape = {1, TILE_VECTORS, AK_WEIGHTS_INT8, STREAM};
-    vec sums[TILE_ROWS][TILE_VECTORS];
-    start_sums(&work, sums, 1, TILE_VECTORS);
-    for (int64_t first = 0; first < product->depth; first += AK_WEIGHT_BLOCK) {
-        const uint16_t *scales = product->block_scales + first / AK_WEIGHT_BLOCK * PANEL_WIDTH;
-        vec parts[TILE_ROWS][TILE_VECTORS];
-        AK_UNROLL
-        for (int v = 0; v < TILE_VECTORS; v++) {
-            parts[0][v] = vec_splat(0);
-        }
-        prefetch_later(scales, STREAM_AHEAD / 4);
-        prefetch_later(scales, STREAM_AHEAD / 4 + CACHE_LINE);
-        for (int64_t k = first; k < first + AK_WEIGHT_BLOCK; k += UNROLLED_DEPTH) {
-            AK_UNROLL
-            for (int i = 0; i < UNROLLED_DEPTH; i++) {
-                add_products(parts, &work, k + i, shape);
-            }
-        }
-        AK_UNROLL
-        for (int64_t v = 0; v < TILE_VECTORS; v++) {
-            sums[0][v] = vec_fma(parts[0][v], vec_load_half(scales + v * LANES, LANES), sums[0][v]);
-        }
-    }
-    finish_sums(&work, sums, 1, TILE_VECTORS);
 }
 
 static void widen_blocks(const ak_panel_product product) {
@@ -186,10 +135,6 @@ static void widen_blocks(const ak_panel_product product) {
 static int start_narrow(const tile_work *work) {
     const ak_panel_product *product = work->product;
     if (product->block_scales != NULL) {
-        if (product->rows == 1 && product->columns > PANEL_WIDTH - LANES) {
-            stream_blocks(work);
-            return 1;
-        }
         widen_blocks(*product);
         return 0;
     }
@@ -214,6 +159,10 @@ AK_INLINE int rows_of_tile(int64_t left) {
 static void panel_product(const ak_panel_product *product) {
     int64_t steps = product->depth / UNROLLED_DEPTH;
     tile_work work = first_tile(product, steps);
+    if (product->rows == 1 && product->columns > PANEL_WIDTH - LANES) {
+        stream_row(&work);
+        return;
+    }
     if (product->format != AK_WEIGHTS_FP32) {
         next_tile(&work, start_narrow(&work), steps);
         work.b = product->widened;

@@ -11,6 +11,7 @@
 const ak_kernels KERNEL_TABLE = {
     .lanes = LANES,
     .tile_rows = TILE_ROWS,
+    .code_tile_rows = CODE_TILE_ROWS,
     .panel_width = PANEL_WIDTH,
     .panel_depth = PANEL_DEPTH,
     .copy_rows = copy_rows,

@@ -28,7 +28,7 @@ typedef struct tile_work {
 AK_INLINE tile_work first_tile(const ak_panel_product *product, int64_t steps) {
     tile_work work = {product,          0,         product->a, product->a_stride, product->b,
                       product->widened, product->b};
-    if (product->upcoming_size > 0 && product->rows > 1) {
+    if (product->upcoming_size > 0) {
         int64_t all_steps = (ak_ceil_div(product->rows, TILE_ROWS) + 1) * ak_max(steps, 1);
         work.upcoming = product->upcoming;
         work.upcoming_step = ak_min(product->upcoming_size / all_steps, CACHE_LINE);
@@ -41,6 +41,19 @@ AK_INLINE void next_tile(tile_work *work, int rows, int64_t steps) {
     if (rows > 0 && work->row < work->product->rows) {
         work->a += rows * work->a_stride;
         work->upcoming += steps * work->upcoming_step;
+    }
+}
+
+AK_INLINE vec load_weights(ak_weight_format format, const void *b, int64_t at) {
+    switch (format) {
+    case AK_WEIGHTS_FP16:
+        return vec_load_half((const uint16_t *)b + at, LANES);
+    case AK_WEIGHTS_BF16:
+        return vec_load_bfloat((const uint16_t *)b + at);
+    case AK_WEIGHTS_INT8:
+        return vec_load_int8((const int8_t *)b + at);
+    default:
+        return vec_load((const float *)b + at, LANES);
     }
 }
 
