@@ -93,7 +93,7 @@ static void survives_damage(void **state) {
     size_t loaded = 0;
     for (size_t i = 0; i < size; i++) {
         assert_false(loads_and_works(TOKENIZER, i));
-        memcpy(damaged, TOKENIZER, size);
+        memcpy(damaged, TOKENIZER, sizeof damaged);
         damaged[i] = '9';
         loaded += loads_and_works(damaged, size);
     }
