@@ -19,6 +19,10 @@ file(GLOB unit_sources CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_sources})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
+  # Optimising a test takes longer than running it, unless it loops over a kernel's data.
+  if(NOT name MATCHES "^test_kernel_")
+    target_compile_options(${name} PRIVATE -O0)
+  endif()
   if(name MATCHES "^test_ane_")
     target_link_libraries(${name} PRIVATE test_support anekit_standin standin_core)
   else()
@@ -37,6 +41,7 @@ target_link_libraries(test_ane_standin PRIVATE standin_objc standin_Foundation s
 # The conformance suite again on the ane engine, under each of the stand-in's layouts.
 add_executable(test_ane_conformance unit/test_conformance.c)
 target_compile_definitions(test_ane_conformance PRIVATE STANDIN_ENGINE="ane-standin")
+target_compile_options(test_ane_conformance PRIVATE -O0)
 target_link_libraries(test_ane_conformance PRIVATE test_support anekit_standin)
 foreach(widen 0 1 2)
   set(name test_ane_conformance_${widen})
