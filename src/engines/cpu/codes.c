@@ -1,7 +1,5 @@
 #include "engines/cpu/codes.h"
 
-#include <math.h>
-
 #include "engines/cpu/arrange.h"
 #include "engines/cpu/lower.h"
 #include "ir/affine.h"
@@ -9,7 +7,6 @@
 
 /* 128 * 128 times this many stays within int32. */
 #define MOST_EXACT_DEPTH ((int64_t)1 << 16)
-#define MOST_STEPS_BACK 8
 
 static bool is_known_scalar(const ak_value *value) {
     return value->array.data != NULL && anekit_type_count(&value->array.type) == 1;
@@ -17,7 +14,7 @@ static bool is_known_scalar(const ak_value *value) {
 
 /* The kernel multiplies by its reciprocal. */
 static bool is_ordinary_scale(double scale) {
-    return fabs(scale) >= 0x1p-100 && fabs(scale) <= 0x1p100;
+    return scale >= 0x1p-100 && scale <= 0x1p100;
 }
 
 static bool has_one_scale(const ak_node *node) {
@@ -124,27 +121,6 @@ void ak_claim_dequantize(ak_plan *plan, const ak_node *node) {
     planned->is_fused = takers == planned->use_count;
 }
 
-/* Follows a value back through ops that keep its sign, to a relu. */
-static bool is_never_negative(const ak_value *value) {
-    for (int steps = 0; steps < MOST_STEPS_BACK && value->producer != NULL; steps++) {
-        const ak_node *node = value->producer;
-        ak_op_id op = node->op->id;
-        if (op == AK_OP_relu || op == AK_OP_relu6) {
-            return true;
-        }
-        if (op == AK_OP_quantize || op == AK_OP_dequantize) {
-            ak_code_move rule = ak_code_rule(node);
-            if (!has_one_scale(node) || rule.zero_point != 0 || !(rule.scale > 0)) {
-                return false;
-            }
-        } else if (op != AK_OP_reshape && op != AK_OP_transpose && op != AK_OP_max_pool) {
-            return false;
-        }
-        value = node->inputs[0].value;
-    }
-    return false;
-}
-
 static ak_view plan_scales(ak_plan *plan, const ak_affine *weights, double factor) {
     const anekit_array *given = &weights->scale->array;
     int64_t count = weights->codes->array.type.dims[0];
@@ -162,8 +138,7 @@ static bool suits_quads(const ak_plan *plan, const ak_node *source, const ak_vie
     ak_code_move rule = ak_code_rule(source);
     return kernels->code_product != NULL && !rule.is_unsigned && rule.zero_point == 0 &&
            depth_unit % 4 == 0 &&
-           anekit_type_count(&weight->type) / weight->type.dims[0] <= MOST_EXACT_DEPTH &&
-           (kernels->takes_negative_codes || is_never_negative(ak_node_input(source, "input")));
+           anekit_type_count(&weight->type) / weight->type.dims[0] <= MOST_EXACT_DEPTH;
 }
 
 /* Changing the layout costs least while the elements are bytes. */

@@ -6,7 +6,7 @@
 
 /* A block of `a` this large stays in the second-level cache beside one panel of `b`. */
 #define BLOCK_ELEMENTS (48 << 10)
-#define MOST_BLOCK_ROWS 384
+#define MOST_BLOCK_ROWS 384 /* and a tile more at most, so below AK_MOST_CODE_ROWS */
 #define WHOLE_DEPTH 1024
 #define STREAM_DEPTH 16384
 /* Fewer rows than this do not repay reading and widening the weights once more. */
@@ -36,6 +36,10 @@ enum {
 /* A stride of whole cache lines, and an odd number of them, spreads rows over the cache's sets. */
 static int64_t patch_stride(int64_t depth) {
     return (ak_ceil_div(depth, 16) | 1) * 16;
+}
+
+static int64_t widened_size(const product_job *job, const ak_kernels *kernels) {
+    return job->depth_block * kernels->panel_width + (job->is_quads ? 2 * AK_MOST_CODE_ROWS : 0);
 }
 
 typedef struct block {
@@ -108,7 +112,7 @@ static void multiply_block(const product_job *job, const ak_task_context *task, 
                               .low = job->epilogue.low,
                               .high = job->epilogue.high};
     /* The scratch holds the widened weights, then sums on their way to codes, then patches. */
-    panel.c = panel.widened + job->depth_block * kernels->panel_width;
+    panel.c = panel.widened + widened_size(job, kernels);
     panel.c_stride = kernels->panel_width;
     float *patches = panel.c + (job->epilogue.quantizes ? panel.rows * panel.c_stride : 0);
     for (int64_t k = 0; k < total; k += job->depth_block) {
@@ -215,7 +219,7 @@ void ak_plan_product_into(ak_plan *plan, const ak_product_operands *operands,
                       (double)ak_max(dims[AK_ROW], kernels->tile_rows);
     int64_t work = (int64_t)(products < 1e15 ? products : 1e15) / PRODUCTS_PER_MOVE;
     choose_blocks(plan, &job, ak_plan_task_count(plan, work, ak_pool_threads(plan->machine.pool)));
-    int64_t scratch = job.depth_block * kernels->panel_width;
+    int64_t scratch = widened_size(&job, kernels);
     int64_t rows = ak_ceil_div(dims[AK_ROW], job.row_blocks) + (int64_t)2 * kernels->tile_rows;
     scratch += job.patches != NULL ? rows * patch_stride(job.depth_block) : 0;
     scratch += epilogue->quantizes ? rows * kernels->panel_width : 0;

@@ -31,6 +31,10 @@ typedef struct ak_plane_move {
 /* int8 weights may have a scale for each this many steps of depth. */
 #define AK_WEIGHT_BLOCK 32
 
+/* A product of codes has at most this many rows, and needs twice as many more floats in `widened`.
+ */
+#define AK_MOST_CODE_ROWS 512
+
 typedef enum ak_weight_format {
     AK_WEIGHTS_FP32,
     AK_WEIGHTS_FP16,
@@ -70,7 +74,8 @@ typedef struct ak_panel_product {
     int64_t upcoming_size;
 } ak_panel_product;
 
-/* reals = (codes - zero_point) * scale, in either direction. To quantize, the scale is normal. */
+/* reals = (codes - zero_point) * scale, in either direction. To quantize, the scale is positive and
+ * normal. */
 typedef struct ak_code_move {
     float scale;
     int zero_point;
@@ -238,7 +243,6 @@ typedef struct ak_kernels {
     /* May be null. Each element of `a` and `b` is four int8 codes, summed exactly; it needs scales.
      */
     void (*code_product)(const ak_panel_product *product);
-    bool takes_negative_codes; /* in `a` */
     void (*quantize)(const ak_code_move *move);
     void (*dequantize)(const ak_code_move *move);
     void (*dot_rows)(const ak_vector_product *product);   /* matrix times vector */

@@ -11,6 +11,9 @@
 
 #define PANEL_WIDTH ((int64_t)TILE_VECTORS * LANES)
 
+/* Adding this to a small number rounds it to a whole one. */
+#define ROUNDER 0x1.8p23F
+
 /* How many lanes are left at `index` of `count`. */
 AK_INLINE int lanes_at(int64_t index, int64_t count) {
     return (int)ak_min(count - index, LANES);
@@ -73,7 +76,7 @@ AK_INLINE vec vec_polynomial(vec x, const float *coefficients, int count) {
 }
 
 AK_INLINE vec nearest_whole_product(vec x, float factor) {
-    vec magic = vec_splat(0x1.8p23F);
+    vec magic = vec_splat(ROUNDER);
     return vec_sub(vec_fma(x, vec_splat(factor), magic), magic);
 }
 

@@ -3,6 +3,7 @@
 #include "kernels/fp32/map_body.h"
 #include "kernels/fp32/move_body.h"
 #include "kernels/fp32/product_body.h"
+#include "kernels/fp32/quantize_body.h"
 #include "kernels/fp32/rows_body.h"
 #include "kernels/fp32/taps_body.h"
 #include "kernels/fp32/vector_body.h"
@@ -19,7 +20,6 @@ const ak_kernels KERNEL_TABLE = {
     .panel_product = panel_product,
 #ifndef NO_QUAD_DOT
     .code_product = code_product,
-    .takes_negative_codes = DOT_TAKES_NEGATIVE_CODES,
 #endif
     .quantize = quantize,
     .dequantize = dequantize,

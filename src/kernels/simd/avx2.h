@@ -183,14 +183,16 @@ AK_INLINE vec ivec_to_float(ivec value) {
     return _mm256_cvtepi32_ps(value);
 }
 
-/* The first instruction saturates at 16 bits, which two codes of 0 to 127 cannot reach. */
-#define DOT_TAKES_NEGATIVE_CODES false
-
-/* The dot product's steps stand alone too, since several sums of pairs can share the last. */
+/* The dot product takes an unsigned `x` and can saturate, so its steps stand alone too, for
+ * kernels/fp32/pair_sums_body.h to make it exact. */
 #define HAS_PAIR_SUMS
 
 AK_INLINE ivec ivec_pair_sums(ivec x, ivec weights) {
     return _mm256_maddubs_epi16(x, weights);
+}
+
+AK_INLINE ivec ivec_flip_signs(ivec codes) {
+    return _mm256_xor_si256(codes, _mm256_set1_epi8(INT8_MIN));
 }
 
 AK_INLINE ivec ivec_add_pairs(ivec a, ivec b) {

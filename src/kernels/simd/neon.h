@@ -171,8 +171,6 @@ AK_INLINE vec ivec_to_float(ivec value) {
     return vcvtq_f32_s32(value);
 }
 
-#define DOT_TAKES_NEGATIVE_CODES true
-
 AK_INLINE ivec ivec_dot_quads(ivec total, ivec x, ivec weights) {
     return vdotq_s32(total, vreinterpretq_s8_s32(x), vreinterpretq_s8_s32(weights));
 }

@@ -149,9 +149,7 @@ AK_INLINE vec ivec_to_float(ivec value) {
     return (float)value;
 }
 
-/* Adds the four products of each lane. Unless this is true, `x` must hold no negative code. */
-#define DOT_TAKES_NEGATIVE_CODES true
-
+/* Adds the four products of each lane. */
 AK_INLINE ivec ivec_dot_quads(ivec total, ivec x, ivec weights) {
     int8_t a[4];
     int8_t b[4];

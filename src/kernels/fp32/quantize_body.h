@@ -1,0 +1,73 @@
+/* Conversions to and from 8-bit codes. */
+#include "kernels/fp32/math_body.h"
+
+/* Codes are made signed by flipping their top bit, which moves the zero point by 128. */
+AK_INLINE int signed_zero_point(const ak_code_move *move) {
+    return move->zero_point - (move->is_unsigned ? 128 : 0);
+}
+
+AK_INLINE void flip_top_bits(int8_t *codes, int count) {
+    for (int i = 0; i < count; i++) {
+        codes[i] = (int8_t)(codes[i] ^ INT8_MIN);
+    }
+}
+
+AK_INLINE void quantize_lanes(const ak_code_move *move, int64_t row, int64_t column, int count) {
+    int64_t at = row * move->real_stride + column;
+    vec x = move->halves != NULL ? vec_load_half(move->halves + at, count)
+                                 : vec_load(move->reals + at, count);
+    /* One correction of a product by the reciprocal gives the quotient, exact ties included. */
+    float zero_point = (float)signed_zero_point(move);
+    vec reciprocal = vec_splat(1 / move->scale);
+    x = vec_clamp(x, vec_splat((-128 - zero_point) * move->scale),
+                  vec_splat((127 - zero_point) * move->scale));
+    vec steps = vec_mul(x, reciprocal);
+    steps = vec_fma(vec_fma(steps, vec_splat(-move->scale), x), reciprocal, steps);
+    steps = vec_sub(vec_add(steps, vec_splat(ROUNDER)), vec_splat(ROUNDER - zero_point));
+    steps = vec_if_nan(x, vec_splat(move->is_unsigned ? -128 : 0), steps);
+    int8_t *codes = move->codes + row * move->code_stride + column;
+    vec_store_bytes(codes, steps, count);
+    if (move->is_unsigned) {
+        flip_top_bits(codes, count);
+    }
+}
+
+AK_INLINE void dequantize_lanes(const ak_code_move *move, int64_t row, int64_t column, int count) {
+    int8_t codes[LANES] = {0};
+    memcpy(codes, move->codes + row * move->code_stride + column, (size_t)count);
+    if (move->is_unsigned) {
+        flip_top_bits(codes, LANES);
+    }
+    vec steps = vec_sub(vec_load_int8(codes), vec_splat((float)signed_zero_point(move)));
+    vec_store(move->reals + row * move->real_stride + column,
+              vec_mul(steps, vec_splat(move->scale)), count);
+}
+
+AK_INLINE void move_code_lanes(bool quantizes, const ak_code_move *move, int64_t row,
+                               int64_t column, int count) {
+    if (quantizes) {
+        quantize_lanes(move, row, column, count);
+    } else {
+        dequantize_lanes(move, row, column, count);
+    }
+}
+
+AK_INLINE void move_codes(bool quantizes, ak_code_move move) {
+    int64_t whole = move.columns / LANES * LANES;
+    for (int64_t row = 0; row < move.rows; row++) {
+        for (int64_t column = 0; column < whole; column += LANES) {
+            move_code_lanes(quantizes, &move, row, column, LANES);
+        }
+        if (whole < move.columns) {
+            move_code_lanes(quantizes, &move, row, whole, (int)((uint64_t)move.columns % LANES));
+        }
+    }
+}
+
+static void quantize(const ak_code_move *move) {
+    move_codes(true, *move);
+}
+
+static void dequantize(const ak_code_move *move) {
+    move_codes(false, *move);
+}
