@@ -123,15 +123,16 @@ AK_INLINE void add_signed_quads(ivec totals[TILE_ROWS][TILE_VECTORS], const tile
     AK_UNROLL
     for (int r = 0; r < rows; r++) {
         uint32_t quad = quad_at(&work->a[r * work->a_stride + k]);
-        ivec x =
-            ivec_splat((int32_t)(halves ? (quad >> 1 & 0x7f7f7f7fU) | (quad & 0x80808080U) : quad));
+        /* Each code's half, rounded down and rounded up. */
+        uint32_t signs = quad & 0x80808080U;
+        uint32_t shifted = quad >> 1 & 0x7f7f7f7fU;
+        ivec x = ivec_splat((int32_t)(halves ? shifted | signs : quad));
+        ivec rest = ivec_splat((int32_t)((shifted + (quad & 0x01010101U)) ^ signs));
         AK_UNROLL
         for (int v = 0; v < vectors; v++) {
-            ivec pairs = ivec_pair_sums(weights[v], x);
-            totals[r][v] = ivec_total_pairs(totals[r][v], pairs);
+            totals[r][v] = ivec_total_pairs(totals[r][v], ivec_pair_sums(weights[v], x));
             if (halves) {
-                ivec odd = ivec_pair_sums(weights[v], ivec_splat((int32_t)(quad & 0x01010101U)));
-                totals[r][v] = ivec_total_pairs(ivec_total_pairs(totals[r][v], pairs), odd);
+                totals[r][v] = ivec_total_pairs(totals[r][v], ivec_pair_sums(weights[v], rest));
             }
         }
     }
