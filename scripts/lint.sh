@@ -42,19 +42,11 @@ objc() {
 tidy() {
     scripts/install.sh tidy test
     scripts/build.sh --configure-only -DANEKIT_TESTS=ON
-    local each=(-n 1 -P "$JOBS" clang-tidy --quiet --extra-arg=-fno-caret-diagnostics)
-    local others='_neon\.c$' status=0
-    if [ "$(uname -m)" != x86_64 ]; then
-        others='_avx(2|512)\.c$'
-    elif grep -q -E "$others" <<<"$FILES"; then
+    scripts/venv.sh test
+    if [ "$(uname -m)" = x86_64 ] && grep -q '_neon\.c$' <<<"$FILES"; then
         scripts/install.sh arm64
-        mkdir -p "$BUILD/neon"
-        printf '%s\n' --target=aarch64-linux-gnu -std=c11 -D_GNU_SOURCE "-I$PWD/include" \
-            "-I$PWD/src" >"$BUILD/neon/compile_flags.txt"
-        on_files "$others" "${each[@]}" -p "$BUILD/neon" || status=1
     fi
-    FILES=$(grep -v -E "$others" <<<"$FILES" || true) on_files '\.c$' "${each[@]}" -p "$BUILD"
-    return $status
+    on_files '\.c$' "$VENV/bin/python" scripts/tidy.py "$CACHE/tidy" "$JOBS" "$BUILD"
 }
 
 [ -n "$FILES" ] || die "no files to check"

@@ -23,7 +23,9 @@ python() {
         report_skips "every Python test, for want of pytest and NumPy"
         return
     fi
-    "$VENV/bin/python" -m pytest -q --junitxml="$BUILD/pytest.xml" "$@"
+    # Each worker loads PyTorch, whose threads would only spin while the other workers ran.
+    OMP_NUM_THREADS=1 "$VENV/bin/python" -m pytest -q --junitxml="$BUILD/pytest.xml" \
+        --numprocesses="$JOBS" --maxprocesses=4 --dist=worksteal "$@"
     if grep -q '<skipped' "$BUILD/pytest.xml"; then
         report_skips "the Python tests above; docs/testing.md says what they need"
     fi

@@ -7,6 +7,7 @@
 
 #include "base/checked.h"
 #include "base/memory.h"
+#include "base/sanitizer.h"
 
 #define ALIGNMENT 16
 

@@ -2,6 +2,8 @@
 #ifndef AK_KERNELS_SIMD_INLINE_H
 #define AK_KERNELS_SIMD_INLINE_H
 
+#include "base/sanitizer.h"
+
 #ifdef AK_SANITIZE_ADDRESS
 
 /* Instrumenting every specialised copy would take the compiler minutes. */
