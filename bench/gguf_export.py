@@ -134,11 +134,14 @@ def export_gguf(
     encode: Encoder,
     splitter: str | None = None,
     edit: Callable[[Any], object] | None = None,
+    tensors_per_shard: int = 0,
 ) -> Path:
-    """With no `splitter` the file has no tokenizer. `edit` gets the writer before it writes."""
+    """With no `splitter` the file has no tokenizer. `edit` gets the writer before it writes.
+
+    Returns the path of the first shard.
+    """
     config = json.loads((folder / "config.json").read_bytes())
-    draft = path.with_suffix(".draft")
-    writer = gguf.GGUFWriter(draft, config["model_type"])
+    writer = gguf.GGUFWriter(path, config["model_type"], split_max_tensors=tensors_per_shard)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     if config["model_type"] == "gpt2":
         add_gpt2_settings(writer, config)
@@ -161,4 +164,4 @@ def export_gguf(
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    return draft.replace(path)
+    return writer.format_shard_names(path)[0]

@@ -44,7 +44,9 @@ class LanguageModel:
         self.folder.unlink(missing_ok=True)
         self.folder.symlink_to(snapshot)
         for type_name in self.gguf_types:
-            export_gguf(self.folder, self.gguf(type_name), encoder(type_name), self.splitter)
+            path = self.gguf(type_name)
+            draft = path.with_suffix(".draft")
+            export_gguf(self.folder, draft, encoder(type_name), self.splitter).replace(path)
 
 
 SMOLLM2 = LanguageModel("smollm2", "HuggingFaceTB/SmolLM2-135M-Instruct", "smollm", ("F16", "Q8_0"))

@@ -1,7 +1,5 @@
 """Prefill, decode and peak memory for a language model, beside llama.cpp."""
 
-import json
-import random
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -73,12 +71,9 @@ def read_theirs(peer: LlamaCpp, choice: Choice) -> Reading:
 
 
 def read_ours(model: Path, threads: int) -> Reading:
-    prompt = ",".join(map(str, random.Random(0).choices(range(1000, 40000), k=PROMPT_TOKENS)))
-    options = ["--tokens", prompt, "-n", NEW_TOKENS, "--ignore-stop", "--temperature", 0]
-    options += ["--engine", "cpu", "--threads", threads, "--json"]
-    result = run_measured(CLI, "generate", model, *options)
-    rates = json.loads(result.output)
-    return Reading(rates["prefill_tokens_per_s"], rates["decode_tokens_per_s"], result.peak_bytes)
+    result = run_measured(BUILD / "bench_generate", model, threads, PROMPT_TOKENS, NEW_TOKENS)
+    prefill, decode = map(float, result.output.split())
+    return Reading(prefill, decode, result.peak_bytes)
 
 
 def read_bandwidth(model: Path, threads: int) -> float:
