@@ -65,7 +65,9 @@ static bool write_text(generation_job *self, const char *text, size_t size) {
     for (size_t i = 0; i < size; i++) {
         unsigned char byte = (unsigned char)text[i];
         bool is_control = (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7f;
-        (void)fputc(is_terminal && is_control ? '?' : byte, self->out);
+        bool is_c1_control = byte == 0xc2 && i + 1 < size && (unsigned char)text[i + 1] < 0xa0;
+        (void)fputc(is_terminal && (is_control || is_c1_control) ? '?' : byte, self->out);
+        i += is_terminal && is_c1_control;
     }
     if (fflush(self->out) != 0 && self->write_error == 0) {
         self->write_error = errno;
@@ -121,7 +123,7 @@ static cli_exit read_options(const cli_args *args, generation_job *self,
     }
     const char *text = self->prompt.text;
     bool chats = cli_given(args, &cli_chat_option);
-    self->echo = chats ? NULL : text;
+    self->echo = chats || cli_given(args, &cli_json_option) ? NULL : text;
     *options = (anekit_generate_options){
         .max_tokens = (size_t)cli_integer(args, &count_option, DEFAULT_TOKENS),
         .temperature = cli_number(args, &temperature_option, DEFAULT_TEMPERATURE),
@@ -247,6 +249,11 @@ static cli_exit generate(const cli_args *args) {
     free(self.stop_tokens);
     anekit_llm_free(self.llm);
     cli_prompt_free(&self.prompt);
+    /* Only by dying of the signal does it tell a shell to end its script too. */
+    if (interrupted) {
+        (void)fflush(stdout);
+        (void)raise(SIGINT);
+    }
     return result;
 }
 

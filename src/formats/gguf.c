@@ -142,6 +142,19 @@ static anekit_status take_record(reader *in, tensor_record *record) {
     return take_integer(in, 8, &record->offset);
 }
 
+static anekit_status refuse_type(uint64_t kind) {
+    static const char *const names[] = {
+        [10] = "Q2_K",  [11] = "Q3_K",   [16] = "IQ2_XXS", [17] = "IQ2_XS", [18] = "IQ3_XXS",
+        [19] = "IQ1_S", [20] = "IQ4_NL", [21] = "IQ3_S",   [22] = "IQ2_S",  [23] = "IQ4_XS",
+        [29] = "IQ1_M", [34] = "TQ1_0",  [35] = "TQ2_0",   [39] = "MXFP4",
+    };
+    bool is_known = kind < AK_COUNT_OF(names) && names[kind] != NULL;
+    return ak_fail(ANEKIT_UNSUPPORTED,
+                   "GGUF type %" PRIu64 " (%s) is not supported; use F32, F16, BF16, Q8_0, Q6_K, "
+                   "Q5_K, Q5_1, Q5_0, Q4_K, Q4_1 or Q4_0",
+                   kind, is_known ? names[kind] : "unknown");
+}
+
 static anekit_status add_tensor(reader in, const tensor_record *record) {
     ak_stored_tensor tensor = {record->type, .owner = in.file};
     AK_TRY(ak_type_validate(&tensor.type));
@@ -151,11 +164,7 @@ static anekit_status add_tensor(reader in, const tensor_record *record) {
     } else if (record->kind != TENSOR_F32) {
         tensor.blocks = ak_block_format_of((uint32_t)record->kind);
         if (tensor.blocks == NULL) {
-            return ak_fail(ANEKIT_UNSUPPORTED,
-                           "GGUF type %" PRIu64
-                           " is not supported; use F32, F16, BF16, Q8_0, Q6_K, "
-                           "Q5_K, Q5_1, Q5_0, Q4_K, Q4_1 or Q4_0",
-                           record->kind);
+            return refuse_type(record->kind);
         }
         if (columns % tensor.blocks->elements != 0) {
             return ak_fail(ANEKIT_INVALID_DATA, "its rows are not whole blocks");

@@ -71,8 +71,13 @@ bool ak_has_part(const ak_llm_config *config, int64_t layer, ak_llm_part part) {
            (layer == 0 && (part != AK_POSITIONS || config->family->is_gpt2));
 }
 
-int64_t ak_size_from(double number) {
-    return number >= 1 && number <= LARGEST_SIZE && number == floor(number) ? (int64_t)number : -1;
+anekit_status ak_size_from(const char *key, double number, int64_t *out_size) {
+    if (!(number >= 1 && number <= LARGEST_SIZE && number == floor(number))) {
+        return ak_fail(ANEKIT_INVALID_DATA, "\"%s\" is missing, or is not an integer from 1 to %d",
+                       key, LARGEST_SIZE);
+    }
+    *out_size = (int64_t)number;
+    return ANEKIT_OK;
 }
 
 static anekit_status check_config(const ak_llm_config *config) {
@@ -87,8 +92,8 @@ static anekit_status check_config(const ak_llm_config *config) {
     };
     for (size_t i = 0; i < AK_COUNT_OF(sizes); i++) {
         if (sizes[i].value < 1 || sizes[i].value > LARGEST_SIZE) {
-            return ak_fail(ANEKIT_INVALID_DATA, "the %s is missing, or is not from 1 to %d",
-                           sizes[i].name, LARGEST_SIZE);
+            return ak_fail(ANEKIT_INVALID_DATA, "the %s is not from 1 to %d", sizes[i].name,
+                           LARGEST_SIZE);
         }
     }
     if (config->layers > MOST_LAYERS) {
@@ -112,8 +117,17 @@ static anekit_status check_config(const ak_llm_config *config) {
     return ANEKIT_OK;
 }
 
+/* Qwen's users turn YaRN on and leave the stated context as it was. */
+static void extend_context(ak_llm_config *config) {
+    double extended = fmin(config->rope.original_context * config->rope.factor, LARGEST_SIZE);
+    if (!config->family->is_gpt2 && config->rope.kind == AK_ROPE_YARN) {
+        config->context = ak_max(config->context, (int64_t)extended);
+    }
+}
+
 anekit_status ak_checkpoint_start(ak_checkpoint *checkpoint) {
     AK_TRY(check_config(&checkpoint->config));
+    extend_context(&checkpoint->config);
     size_t count = (size_t)checkpoint->config.layers * AK_PART_COUNT;
     checkpoint->parts = ak_arena_alloc(&checkpoint->files.set.arena, count, sizeof(ak_llm_tensors));
     return checkpoint->parts != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY;

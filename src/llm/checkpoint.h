@@ -99,8 +99,8 @@ static inline ak_llm_tensors *ak_checkpoint_part(const ak_checkpoint *checkpoint
 
 /* For the readers of each format. */
 
-/* Gives -1, which ak_checkpoint_start refuses, for anything but a plausible size. */
-int64_t ak_size_from(double number);
+/* Fails, naming the key, for anything but a plausible size. */
+anekit_status ak_size_from(const char *key, double number, int64_t *out_size);
 
 /* Checks the configuration, and makes room for the parts. */
 anekit_status ak_checkpoint_start(ak_checkpoint *checkpoint);

@@ -172,7 +172,8 @@ anekit_status anekit_generate(anekit_llm *llm, const anekit_tokenizer *tokenizer
                               const int32_t *prompt, size_t prompt_size,
                               const anekit_generate_options *options,
                               anekit_generation *out_generation) {
-    if (options == NULL || out_generation == NULL) {
+    if (options == NULL || out_generation == NULL ||
+        (options->stop_tokens == NULL && options->stop_token_count > 0)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_generate was given a null pointer");
     }
     *out_generation = (anekit_generation){0};
@@ -184,6 +185,9 @@ anekit_status anekit_generate(anekit_llm *llm, const anekit_tokenizer *tokenizer
         self.turn_ends[2] = anekit_tokenizer_find(tokenizer, "<|eot_id|>");
     }
     AK_TRY(ak_llm_check_tokens(llm, prompt, prompt_size));
+    AK_TRY(ak_with_context(
+        ak_llm_check_vocabulary(llm, options->stop_tokens, options->stop_token_count),
+        "the stop tokens"));
     anekit_status status = run(&self, prompt, prompt_size);
     ak_sampler_release(&self.sampler);
     return status;

@@ -237,6 +237,17 @@ static anekit_status feed_tokens(anekit_llm *llm, const int32_t *tokens, int64_t
     return ANEKIT_OK;
 }
 
+anekit_status ak_llm_check_vocabulary(const anekit_llm *llm, const int32_t *tokens, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (tokens[i] < 0 || (size_t)tokens[i] >= llm->info.vocabulary) {
+            return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                           "token %zu is %d, but the model's vocabulary has %zu", i, tokens[i],
+                           llm->info.vocabulary);
+        }
+    }
+    return ANEKIT_OK;
+}
+
 anekit_status ak_llm_check_tokens(const anekit_llm *llm, const int32_t *tokens, size_t count) {
     if (llm == NULL || tokens == NULL || count == 0) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "a model and at least one token are needed");
@@ -248,14 +259,7 @@ anekit_status ak_llm_check_tokens(const anekit_llm *llm, const int32_t *tokens, 
                        count, llm->info.context - llm->info.position,
                        (size_t)llm->checkpoint.config.context);
     }
-    for (size_t i = 0; i < count; i++) {
-        if (tokens[i] < 0 || (size_t)tokens[i] >= llm->info.vocabulary) {
-            return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                           "token %zu is %d, but the model's vocabulary has %zu", i, tokens[i],
-                           llm->info.vocabulary);
-        }
-    }
-    return ANEKIT_OK;
+    return ak_llm_check_vocabulary(llm, tokens, count);
 }
 
 anekit_status anekit_llm_feed(anekit_llm *llm, const int32_t *tokens, size_t count,

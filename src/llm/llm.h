@@ -54,7 +54,10 @@ anekit_status ak_llm_write_inputs(anekit_llm *llm, const ak_stage *stage, ak_chu
 /* Counts the share of a stage's work that `count` tokens are. */
 void ak_llm_count_work(anekit_llm *llm, const ak_stage *stage, int64_t count);
 
-/* Whether the tokens exist and fit. */
+/* Whether the tokens exist. */
+anekit_status ak_llm_check_vocabulary(const anekit_llm *llm, const int32_t *tokens, size_t count);
+
+/* Whether they exist and fit. */
 anekit_status ak_llm_check_tokens(const anekit_llm *llm, const int32_t *tokens, size_t count);
 
 /* Compiles what decoding needs. */

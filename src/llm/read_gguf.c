@@ -43,8 +43,23 @@ static double number_or(const ak_checkpoint *checkpoint, const char *name, doubl
     return ak_gguf_number(&checkpoint->files, key_of(checkpoint, name).text, fallback);
 }
 
-static int64_t size_or(const ak_checkpoint *checkpoint, const char *name, int64_t fallback) {
-    return ak_size_from(number_or(checkpoint, name, (double)fallback));
+/* A fallback of 0 makes the key required. */
+static anekit_status read_size(const ak_checkpoint *checkpoint, const char *name, int64_t fallback,
+                               int64_t *out_size) {
+    return ak_size_from(key_of(checkpoint, name).text,
+                        number_or(checkpoint, name, (double)fallback), out_size);
+}
+
+static anekit_status read_sizes(ak_checkpoint *checkpoint) {
+    ak_llm_config *config = &checkpoint->config;
+    AK_TRY(read_size(checkpoint, "embedding_length", 0, &config->width));
+    AK_TRY(read_size(checkpoint, "feed_forward_length", 0, &config->hidden));
+    AK_TRY(read_size(checkpoint, "block_count", 0, &config->layers));
+    AK_TRY(read_size(checkpoint, "attention.head_count", 0, &config->heads));
+    AK_TRY(read_size(checkpoint, "attention.head_count_kv", config->heads, &config->kv_heads));
+    AK_TRY(read_size(checkpoint, "attention.key_length", config->width / config->heads,
+                     &config->head_size));
+    return read_size(checkpoint, "context_length", 0, &config->context);
 }
 
 static anekit_status read_rope(ak_checkpoint *checkpoint) {
@@ -57,6 +72,8 @@ static anekit_status read_rope(ak_checkpoint *checkpoint) {
     rope->base = number_or(checkpoint, "rope.freq_base", 10000);
     rope->factor =
         number_or(checkpoint, "rope.scaling.factor", number_or(checkpoint, "rope.scale_linear", 1));
+    /* llama.cpp reads a factor of 0 as no scaling. */
+    rope->factor = rope->factor != 0 ? rope->factor : 1;
     rope->original_context =
         number_or(checkpoint, "rope.scaling.original_context_length", (double)config->context);
     rope->low_turns = number_or(checkpoint, "rope.scaling.yarn_beta_slow", 1);
@@ -66,7 +83,8 @@ static anekit_status read_rope(ak_checkpoint *checkpoint) {
     } else if (strcmp(kind, "none") != 0) {
         return ak_fail(ANEKIT_UNSUPPORTED, "'%s' rope scaling is not supported", kind);
     }
-    if (size_or(checkpoint, "rope.dimension_count", config->head_size) != config->head_size) {
+    double head_size = (double)config->head_size;
+    if (number_or(checkpoint, "rope.dimension_count", head_size) != head_size) {
         return ak_fail(ANEKIT_UNSUPPORTED, "rotating only part of each head is not supported");
     }
     rope->divisors = ak_tensor_set_find(&checkpoint->files.set, "rope_freqs.weight");
@@ -90,13 +108,7 @@ static anekit_status read_model(ak_checkpoint *checkpoint) {
         return ak_fail(ANEKIT_INVALID_DATA, "the tensor 'token_embd.weight' is missing");
     }
     config->vocabulary = embedding->type.dims[0];
-    config->width = size_or(checkpoint, "embedding_length", 0);
-    config->hidden = size_or(checkpoint, "feed_forward_length", 0);
-    config->layers = size_or(checkpoint, "block_count", 0);
-    config->heads = size_or(checkpoint, "attention.head_count", 0);
-    config->kv_heads = size_or(checkpoint, "attention.head_count_kv", config->heads);
-    config->head_size = size_or(checkpoint, "attention.key_length", config->width / config->heads);
-    config->context = size_or(checkpoint, "context_length", 0);
+    AK_TRY(read_sizes(checkpoint));
     config->epsilon = number_or(checkpoint, "attention.layer_norm_rms_epsilon",
                                 number_or(checkpoint, "attention.layer_norm_epsilon", 1e-5));
     ak_add_stop_token(config, ak_gguf_number(gguf, "tokenizer.ggml.eos_token_id", -1));
@@ -112,11 +124,14 @@ static anekit_status read_model(ak_checkpoint *checkpoint) {
 }
 
 static anekit_status open_other_shards(ak_gguf *gguf, const char *path) {
-    int64_t count = ak_size_from(ak_gguf_number(gguf, "split.count", 1));
-    size_t length = strlen(path);
-    if (count <= 1) {
+    /* A file that was merged from shards keeps the key, as 0. */
+    double stated = ak_gguf_number(gguf, "split.count", 1);
+    if (stated <= 1) {
         return ANEKIT_OK;
     }
+    int64_t count = 0;
+    AK_TRY(ak_with_context(ak_size_from("split.count", stated, &count), "%s", path));
+    size_t length = strlen(path);
     const char *ending = length >= strlen(SHARD_ENDING) ? path + length - strlen(SHARD_ENDING) : "";
     if (strncmp(ending, SHARD_ENDING, strlen("-00001-of-")) != 0) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,

@@ -57,8 +57,10 @@ static double number_or(const json_t *object, const char *key, double fallback) 
     return json_is_number(value) ? json_number_value(value) : -1;
 }
 
-static int64_t size_or(const json_t *object, const char *key, int64_t fallback) {
-    return ak_size_from(number_or(object, key, (double)fallback));
+/* A fallback of 0 makes the key required. */
+static anekit_status read_size(const json_t *object, const char *key, int64_t fallback,
+                               int64_t *out_size) {
+    return ak_size_from(key, number_or(object, key, (double)fallback), out_size);
 }
 
 static const char *text_or(const json_t *object, const char *key, const char *fallback) {
@@ -135,19 +137,25 @@ static void read_stop_tokens(const json_t *json, ak_llm_config *config) {
     }
 }
 
+static anekit_status read_sizes(const json_t *json, ak_llm_config *config) {
+    bool is_gpt2 = config->family->is_gpt2;
+    AK_TRY(read_size(json, "vocab_size", 0, &config->vocabulary));
+    AK_TRY(read_size(json, is_gpt2 ? "n_embd" : "hidden_size", 0, &config->width));
+    AK_TRY(read_size(json, is_gpt2 ? "n_inner" : "intermediate_size",
+                     is_gpt2 ? 4 * config->width : 0, &config->hidden));
+    AK_TRY(read_size(json, is_gpt2 ? "n_layer" : "num_hidden_layers", 0, &config->layers));
+    AK_TRY(read_size(json, is_gpt2 ? "n_head" : "num_attention_heads", 0, &config->heads));
+    AK_TRY(read_size(json, "num_key_value_heads", config->heads, &config->kv_heads));
+    AK_TRY(read_size(json, "head_dim", config->width / config->heads, &config->head_size));
+    return read_size(json, is_gpt2 ? "n_positions" : "max_position_embeddings", 0,
+                     &config->context);
+}
+
 static anekit_status read_config(const json_t *json, ak_llm_config *config) {
     AK_TRY(ak_llm_family_find(text_or(json, "model_type", "(no model_type)"), &config->family));
     AK_TRY(check_settings(json));
     bool is_gpt2 = config->family->is_gpt2;
-    config->vocabulary = size_or(json, "vocab_size", 0);
-    config->width = size_or(json, is_gpt2 ? "n_embd" : "hidden_size", 0);
-    config->hidden = is_gpt2 ? size_or(json, "n_inner", 4 * config->width)
-                             : size_or(json, "intermediate_size", 0);
-    config->layers = size_or(json, is_gpt2 ? "n_layer" : "num_hidden_layers", 0);
-    config->heads = size_or(json, is_gpt2 ? "n_head" : "num_attention_heads", 0);
-    config->kv_heads = size_or(json, "num_key_value_heads", config->heads);
-    config->head_size = size_or(json, "head_dim", config->width / config->heads);
-    config->context = size_or(json, is_gpt2 ? "n_positions" : "max_position_embeddings", 0);
+    AK_TRY(read_sizes(json, config));
     config->epsilon = is_gpt2 ? number_or(json, "layer_norm_epsilon", 1e-5)
                               : number_or(json, "rms_norm_eps", 1e-6);
     read_stop_tokens(json, config);

@@ -145,19 +145,24 @@ def test_a_shard_outside_the_folder(model, refused):
 
 
 def test_a_tokenizer_with_more_tokens_than_the_model(model, refused):
-    write_tokenizer(model / "tokenizer.json", [f"<{index}>" for index in range(44)])
+    write_tokenizer(model / "tokenizer.json", [f"<{index}>" for index in range(43)])
     refused(model, "tokenizer", "300", str(SIZE))
 
 
 def test_a_tokenizer_with_far_fewer_tokens_than_the_model(model, corpus, refused):
     flags = ["--tokenizer", model / "tokenizer.json", "-p", "a"]
-    refused(corpus / "data/models/stories260K.bin", "tokenizer", "259", "512", flags=flags)
+    refused(corpus / "data/models/stories260K.bin", "tokenizer", "260", "512", flags=flags)
 
 
 def test_a_prompt_longer_than_the_context(model, anekit, refused):
     assert anekit.json("generate", model, "-p", "a" * 100)["prompt_tokens"] == 100
     refused(model, "101", "100", "context", flags=["-p", "a" * 101])
     refused(model, "11", "10", "context", flags=["-p", "a" * 11, "--context", 10])
+
+
+def test_yarn_extends_the_stated_context(model, refused):
+    edit_json(model / "config.json", rope_scaling={"type": "yarn", "factor": 4})
+    refused(model, "401", "400", flags=["-p", "a" * 401])
 
 
 def test_chat_without_a_chat_format(model, refused):
@@ -180,6 +185,7 @@ def test_chat_without_a_chat_format(model, refused):
         (["-p", "a", "--top-k", -1], "top"),
         (["-p", "a", "--weights", "int3"], "int3"),
         (["-p", "a", "--stop", "two words"], "two words"),
+        (["-p", "a", "--stop", 9999], "9999"),
         (["-p", "a", "--system", "Be brief"], "--chat"),
         (["-p", "a", "--engine", "gpu"], "gpu"),
         (["-p", "a", "--chip", "m99"], "m99"),

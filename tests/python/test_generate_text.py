@@ -162,6 +162,21 @@ def test_only_whole_characters_are_written(written, expected, anekit, tmp_path):
     assert anekit.json("generate", model, "-p", "a")["text"] == expected
 
 
+def test_a_model_cannot_drive_the_terminal(anekit, tmp_path):
+    model = write_bigram(tmp_path, script(*"a\x1b[J\x9bé".encode(), END))
+    screen, terminal = os.openpty()
+    try:
+        subprocess.run([anekit.path, "generate", model, "-p", "a"], stdout=terminal, check=True)
+        shown = b""
+        while not shown.endswith(b"\n"):
+            shown += os.read(screen, 100)
+    finally:
+        os.close(screen)
+        os.close(terminal)
+
+    assert shown.decode().strip() == "a?[J?é"
+
+
 def chatml(*turns):
     text = "".join(f"<|im_start|>{role}\n{content}<|im_end|>\n" for role, content in turns)
     return text + "<|im_start|>assistant\n"
@@ -225,7 +240,7 @@ def test_ctrl_c_ends_the_text_and_gives_the_summary(anekit, tmp_path):
         process.send_signal(signal.SIGINT)
         rest, errors = process.communicate(timeout=30)
 
-    assert process.returncode in (130, -signal.SIGINT)
+    assert process.returncode == -signal.SIGINT
     assert (start + rest).decode().rstrip("\ufffd\n").replace("a語", "") in ("", "a")
     assert rest.endswith(b"\n")
     assert b"interrupted" in errors
@@ -235,8 +250,8 @@ def test_a_closed_pipe_ends_quietly(anekit, tmp_path):
     with endless(anekit, tmp_path) as (process, _):
         process.stdout.close()
 
-        assert process.wait(timeout=30) in (0, -signal.SIGPIPE)
-        assert b"error" not in process.stderr.read()
+        assert process.wait(timeout=30) == 0
+        assert process.stderr.read() == b""
 
 
 def test_output_that_cannot_be_written_is_an_error(alphabet, anekit):

@@ -7,7 +7,10 @@
 #include "support/corpus.h"
 #include "support/testing.h"
 
-enum { VOCABULARY = 512, LENGTH = 150 };
+enum {
+    VOCABULARY = 512,
+    LENGTH = 150
+};
 
 /* Sums of the same terms in another order. */
 #define TOLERANCE 1e-3F

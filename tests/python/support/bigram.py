@@ -48,6 +48,7 @@ def byte_pieces() -> dict[str, int]:
 
 
 def write_tokenizer(path: Path, specials: Sequence[str]) -> None:
+    """It has one merge, because GGUF cannot hold an empty list."""
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
     plain = {"single_word": False, "lstrip": False, "rstrip": False, "normalized": False}
     tokenizer = {
@@ -60,7 +61,11 @@ def write_tokenizer(path: Path, specials: Sequence[str]) -> None:
         "pre_tokenizer": {**byte_level, "use_regex": True},
         "post_processor": None,
         "decoder": {**byte_level, "use_regex": True},
-        "model": {"type": "BPE", "vocab": byte_pieces(), "merges": []},
+        "model": {
+            "type": "BPE",
+            "vocab": {**byte_pieces(), "~~": END + len(specials)},
+            "merges": ["~ ~"],
+        },
     }
     path.write_text(json.dumps(tokenizer))
 

@@ -37,10 +37,10 @@ class Transformer:
 
 
 def randomize(module: Any) -> None:
-    """Sharp attention and no gain of 1 or bias of 0, so that every part shows in the logits."""
+    """Uneven attention, and no gain of 1 or bias of 0, so that every part shows in the logits."""
     for name, parameter in module.named_parameters():
         if parameter.ndim == 2:
-            parameter.normal_(0, 1.3 / min(parameter.shape) ** 0.5)
+            parameter.normal_(0, 1 / min(parameter.shape) ** 0.5)
         elif name.endswith("bias"):
             parameter.normal_(0, 0.3)
         else:
