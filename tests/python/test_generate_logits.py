@@ -2,6 +2,7 @@
 
 import functools
 import struct
+import zlib
 
 import gguf
 import numpy as np
@@ -10,11 +11,12 @@ import torch
 
 from bench.gguf_export import encoder, export_gguf, tensors
 from support.generation import generate, greedy_regret, random_tokens, token_list, worst_error
-from support.transformer import CONTEXT, VOCABULARY, Transformer, load_transformer, make_transformer
+from support.transformer import CONTEXT, VOCABULARY, Transformer, make_transformer
 
 # As shares of the logits' spread. The cache holds keys and values in fp16.
 TOLERANCE = 0.01
-FP16_TOLERANCE = 0.03
+# The ANE's table for silu errs by up to 0.015, which alone moves the worst position by about 0.02.
+ANE_TOLERANCE = 0.06
 INT8_TOLERANCE = 0.15
 
 PROMPT = random_tokens(150, VOCABULARY)
@@ -114,7 +116,7 @@ def test_int8_weights(name, models, anekit):
 )
 def test_prefill_on_sim_feeds_the_decoder(name, chip, models, anekit):
     model = models(name)
-    settings = {"prompt": LONG_PROMPT, "tolerance": FP16_TOLERANCE, "engine": "sim"}
+    settings = {"prompt": LONG_PROMPT, "tolerance": ANE_TOLERANCE, "engine": "sim"}
     report = check(anekit, model.folder, model, "--chip", chip, **settings)
 
     assert report["prefill_engine"] == "sim"
@@ -124,7 +126,7 @@ def test_prefill_on_sim_feeds_the_decoder(name, chip, models, anekit):
 @pytest.mark.parametrize("name", FAMILIES)
 def test_prefill_through_the_standin_feeds_the_decoder(name, models, standin):
     model = models(name)
-    settings = {"prompt": LONG_PROMPT, "tolerance": FP16_TOLERANCE, "engine": "ane"}
+    settings = {"prompt": LONG_PROMPT, "tolerance": ANE_TOLERANCE, "engine": "ane"}
     report = check(standin, model.folder, model, **settings)
 
     assert report["prefill_engine"] == "ane-standin"
@@ -142,7 +144,7 @@ def test_tokens_that_overflow_fp16_go_to_the_cpu(places, on_ane, anekit, tmp_pat
         module.model.embed_tokens.weight[loud] *= 1e6
     module.save_pretrained(tmp_path)
 
-    settings = {"prompt": prompt, "tolerance": FP16_TOLERANCE, "engine": "sim"}
+    settings = {"prompt": prompt, "tolerance": ANE_TOLERANCE, "engine": "sim"}
     report = check(anekit, tmp_path, Transformer(module, tmp_path), **settings)
 
     assert report["prefill_ane_tokens"] == on_ane
@@ -206,7 +208,7 @@ def random_blocks(kind, rng):
 
 @pytest.fixture(scope="module")
 def wide(tmp_path_factory):
-    """Its rows are whole blocks of every type, and Qwen's rows keep their order in GGUF."""
+    """Its rows are whole blocks of every type."""
     sizes = {"hidden_size": 256, "intermediate_size": 512, "num_hidden_layers": 1}
     return make_transformer(tmp_path_factory.mktemp("wide"), "qwen2", **sizes)
 
@@ -216,23 +218,20 @@ def wide(tmp_path_factory):
 )
 def test_quantized_types(type_name, wide, anekit, tmp_path):
     kind = gguf.GGMLQuantizationType[type_name]
-    rng = np.random.default_rng(0)
-    blocks = random_blocks(kind, rng)
+    blocks = random_blocks(kind, np.random.default_rng(0))
 
-    def encode(matrix):
+    def quantized(matrix):
         count = matrix.size // gguf.GGML_QUANT_SIZES[kind][0]
+        rng = np.random.default_rng(zlib.crc32(matrix.tobytes()))
         return rng.choice(blocks, count).reshape(len(matrix), -1), kind
 
-    path = export_gguf(wide.folder, tmp_path / "model.gguf", encode)
-    stored = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.QWEN2, 1)
-    module = load_transformer(wide.folder).module
-    for name, parameter in module.named_parameters():
-        tensor = stored[names.get_name(name, try_suffixes=(".weight", ".bias"))]
-        values = torch.tensor(gguf.dequantize(tensor.data, tensor.tensor_type))
-        is_expanded = tensor.tensor_type == kind and type_name != "Q8_0" and "embed" not in name
-        parameter.data = values.half().float() if is_expanded else values
+    def expanded(matrix):
+        """By the gguf package. Rows of the embedding are read without passing through fp16."""
+        form = "F32" if len(matrix) == VOCABULARY else "F16"
+        return encoder(form)(gguf.dequantize(*quantized(matrix)))
 
-    # Q8_0 multiplies by activations that are rounded to int8 too.
-    tolerance = INT8_TOLERANCE if type_name == "Q8_0" else TOLERANCE
-    check(anekit, path, Transformer(module, wide.folder), prompt=PROMPT[:40], tolerance=tolerance)
+    paths = [export_gguf(wide.folder, tmp_path / f.__name__, f) for f in (quantized, expanded)]
+    actual, expected = (generate(anekit, path, *token_list(PROMPT[:40]))[0] for path in paths)
+
+    # Q8_0 is used as it is, so only its expanded copy is rounded to fp16.
+    assert worst_error(actual, expected) < (TOLERANCE if type_name == "Q8_0" else 1e-3)

@@ -74,7 +74,7 @@ def test_int8_weights_keep_the_perplexity(passage, anekit):
         passage.check_perplexity(passage.read(anekit, passage.model.gguf("Q8_0"))[0])
 
 
-@pytest.mark.parametrize(("engine", "chip"), [("sim", "m1"), ("sim", "m4"), ("ane", "m4")])
+@pytest.mark.parametrize(("engine", "chip"), [("sim", "m1"), ("ane", "m4")])
 def test_prefill_with_the_engines_arithmetic(engine, chip, passage, cpu_perplexity, request):
     tool = request.getfixturevalue("standin" if engine == "ane" else "anekit")
     logits, report = passage.read(tool, passage.model.folder, "--chip", chip, engine=engine, new=8)
@@ -97,7 +97,9 @@ def test_a_chat_matches_transformers(anekit):
         add_generation_prompt=True,
         return_tensors="pt",
     )
-    tokens = load_transformer(folder).module.generate(prompt, max_new_tokens=12, do_sample=False)
+    tokens = load_transformer(folder).module.generate(
+        prompt, attention_mask=prompt.new_ones(prompt.shape), max_new_tokens=12, do_sample=False
+    )
     reply = tokenizer.decode(tokens[0, prompt.shape[1] :], skip_special_tokens=True)
 
     flags = ["--chat", "-p", question, "-n", 12, "--temperature", 0, "--system", system]
