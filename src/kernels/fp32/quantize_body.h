@@ -23,7 +23,13 @@ AK_INLINE void quantize_lanes(const ak_code_move *move, int64_t row, int64_t col
                   vec_splat((127 - zero_point) * move->scale));
     vec steps = vec_mul(x, reciprocal);
     steps = vec_fma(vec_fma(steps, vec_splat(-move->scale), x), reciprocal, steps);
-    steps = vec_sub(vec_add(steps, vec_splat(ROUNDER)), vec_splat(ROUNDER - zero_point));
+    steps = vec_sub(vec_add(steps, vec_splat(ROUNDER)), vec_splat(ROUNDER));
+    /* A quotient near a tie may have been rounded onto it; the exact remainder shows that. */
+    vec rest = vec_fma(steps, vec_splat(-move->scale), x);
+    vec offset = vec_splat(zero_point);
+    offset = vec_if_less(vec_splat(move->scale / 2), rest, vec_splat(zero_point + 1), offset);
+    offset = vec_if_less(rest, vec_splat(-move->scale / 2), vec_splat(zero_point - 1), offset);
+    steps = vec_add(steps, offset);
     steps = vec_if_nan(x, vec_splat(move->is_unsigned ? -128 : 0), steps);
     int8_t *codes = move->codes + row * move->code_stride + column;
     vec_store_bytes(codes, steps, count);
