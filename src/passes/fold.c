@@ -254,11 +254,14 @@ static anekit_status gather_operands(ak_rewriter *rewriter, const ak_node *node)
     return ANEKIT_OK;
 }
 
-/* False if the types do not fit; copying the node then reports why. */
+/* False if the types do not fit; copying the node then reports why. False too for a shape that is
+ * only declared: run-time operands may contradict it, so the node must stay to be checked. */
 static bool infer_results(folder *fold, const ak_call *call) {
     bool fits = ak_infer_types(call, fold->types) == ANEKIT_OK;
     for (size_t i = 0; fits && i < call->node->result_count; i++) {
-        fits = ak_type_refine(&fold->types[i], &call->node->results[i]->array.type);
+        bool is_proven = ak_type_is_static(&fold->types[i]);
+        fits = ak_type_refine(&fold->types[i], &call->node->results[i]->array.type) &&
+               (is_proven || !ak_type_is_static(&fold->types[i]));
     }
     return fits;
 }
