@@ -200,11 +200,11 @@ static void run_chain_task(const void *context, const ak_task_context *task) {
 }
 
 /* The result lies in memory as the largest leaf does, and a computed leaf wins over a constant. */
-static ak_order choose_order(const ak_chain *chain, const anekit_type *shape) {
+static ak_order choose_order(const ak_view *leaves, int count, const anekit_type *shape) {
     ak_order order = ak_natural_order();
     int64_t best = 0;
-    for (int i = 0; i < chain->leaf_count; i++) {
-        const ak_view *leaf = &chain->leaves[i];
+    for (int i = 0; i < count; i++) {
+        const ak_view *leaf = &leaves[i];
         ak_view view = ak_view_broadcast(leaf, shape);
         bool is_whole = true;
         for (int axis = 0; axis < shape->rank; axis++) {
@@ -219,19 +219,27 @@ static ak_order choose_order(const ak_chain *chain, const anekit_type *shape) {
     return order;
 }
 
+ak_view ak_plan_distinct_result(ak_plan *plan, ak_view *leaves, int count,
+                                const anekit_type *shape) {
+    anekit_type type = {0};
+    for (int i = 0; i < count; i++) {
+        ak_view repeated = ak_view_broadcast(&leaves[i], shape);
+        leaves[i] = ak_view_distinct(&repeated);
+        anekit_type so_far = type;
+        ak_broadcast(&so_far, &leaves[i].type, &type);
+    }
+    type.dtype = shape->dtype;
+    ak_order order = choose_order(leaves, count, &type);
+    return ak_plan_tensor(plan, &type, &order);
+}
+
 void ak_plan_chain(ak_plan *plan, ak_chain *chain, const ak_value *value) {
     value = ak_chain_grow(plan, chain, value, AK_LINK_RESULT(chain->link_count - 1), NULL);
-    const anekit_type *shape = &value->array.type;
-    /* Along an axis that every leaf repeats, the result is computed once and repeated too. */
-    anekit_type type = {ANEKIT_FP32};
-    for (int i = 0; i < chain->leaf_count; i++) {
-        ak_view repeated = ak_view_broadcast(&chain->leaves[i], shape);
-        chain->leaves[i] = ak_view_distinct(&repeated);
-        anekit_type so_far = type;
-        ak_broadcast(&so_far, &chain->leaves[i].type, &type);
-    }
-    ak_order order = choose_order(chain, &type);
-    chain_job job = {*chain, ak_plan_tensor(plan, &type, &order), {.rank = type.rank}};
+    anekit_type shape = ak_stored_type(value);
+    ak_view out = ak_plan_distinct_result(plan, chain->leaves, chain->leaf_count, &shape);
+    anekit_type type = out.type;
+    ak_order order = ak_order_of(&out);
+    chain_job job = {*chain, out, {.rank = type.rank}};
     int inner_axis = 0;
     for (int place = 0; place < type.rank; place++) {
         job.loops.dims[place] = type.dims[place];
@@ -250,7 +258,7 @@ void ak_plan_chain(ak_plan *plan, ak_chain *chain, const ak_value *value) {
     ak_plan_add(plan, &job.out,
                 &(ak_step){run_chain_task, ak_plan_task_count(plan, count, count), .job = &job,
                            .job_size = sizeof job});
-    ak_view result = ak_view_broadcast(&job.out, shape);
+    ak_view result = ak_view_broadcast(&job.out, &shape);
     ak_plan_bind(plan, value, &result);
 }
 

@@ -31,6 +31,12 @@ typedef struct ak_chain {
  * false if the op is not elementwise or the chain is full, and the chain is then to be dropped. */
 bool ak_chain_add_node(ak_plan *plan, ak_chain *chain, const ak_node *node, int x, int y);
 
+/* Whether the node's alpha, beta and epsilon are known while compiling. */
+bool ak_has_known_settings(const ak_node *node);
+
+/* An omitted epsilon is rounded to the declared type, as a written one would have been. */
+double ak_epsilon_of(const ak_node *node);
+
 /* These return the new operand, or -1 if the chain is full or an operand is -1. */
 int ak_chain_add_leaf(ak_chain *chain, const ak_view *view);
 int ak_chain_add_link(ak_chain *chain, ak_link link);
@@ -47,6 +53,11 @@ ak_view ak_chain_conform(ak_plan *plan, const ak_view *leaf, const ak_view *out,
 /* Runs the chain on `rows` by `columns` elements. There is one source for each leaf. */
 void ak_chain_run(const ak_chain *chain, const ak_kernels *kernels, const ak_map_source *sources,
                   int64_t rows, int64_t columns, float *out, int64_t out_stride);
+
+/* Storage for an elementwise result of `shape`. Along an axis that every leaf repeats it has size
+ * 1, to be computed once and repeated too. The leaves get its rank, and lose their repeats. */
+ak_view ak_plan_distinct_result(ak_plan *plan, ak_view *leaves, int count,
+                                const anekit_type *shape);
 
 /* Grows a chain that ends in `value`, adds the step that computes it, and binds the result. */
 void ak_plan_chain(ak_plan *plan, ak_chain *chain, const ak_value *value);

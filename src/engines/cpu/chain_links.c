@@ -107,8 +107,7 @@ static int add_leaky_relu(ak_plan *plan, ak_chain *chain, const ak_node *node, i
     return binary(chain, AK_MAP_PRELU, x, ak_chain_add_leaf(chain, &alpha));
 }
 
-/* An omitted epsilon is rounded to the declared type, as a written one would have been. */
-static double epsilon_of(const ak_node *node) {
+double ak_epsilon_of(const ak_node *node) {
     double epsilon = ak_call_number(&(ak_call){node}, "epsilon");
     double storage = 0;
     anekit_array rounded = {{node->results[0]->array.type.dtype}, &storage};
@@ -116,7 +115,7 @@ static double epsilon_of(const ak_node *node) {
     return ak_node_input(node, "epsilon") != NULL ? epsilon : anekit_array_get(&rounded, 0);
 }
 
-static bool has_known_settings(const ak_node *node) {
+bool ak_has_known_settings(const ak_node *node) {
     static const char *const settings[] = {"alpha", "beta", "epsilon"};
     for (size_t i = 0; i < AK_COUNT_OF(settings); i++) {
         const ak_value *setting = ak_node_input(node, settings[i]);
@@ -164,9 +163,9 @@ static int add_links(ak_plan *plan, ak_chain *chain, const ak_node *node, int x,
     case AK_OP_sqrt:
         return unary(chain, AK_MAP_SQRT, x, 0, 0);
     case AK_OP_rsqrt:
-        return unary(chain, AK_MAP_RSQRT, x, epsilon_of(node), 0);
+        return unary(chain, AK_MAP_RSQRT, x, ak_epsilon_of(node), 0);
     case AK_OP_inverse:
-        return unary(chain, AK_MAP_INVERSE, x, epsilon_of(node), 0);
+        return unary(chain, AK_MAP_INVERSE, x, ak_epsilon_of(node), 0);
     case AK_OP_exp:
         return unary(chain, AK_MAP_EXP, x, 0, 0);
     case AK_OP_sigmoid:
@@ -199,5 +198,5 @@ static int add_links(ak_plan *plan, ak_chain *chain, const ak_node *node, int x,
 }
 
 bool ak_chain_add_node(ak_plan *plan, ak_chain *chain, const ak_node *node, int x, int y) {
-    return has_known_settings(node) && add_links(plan, chain, node, x, y) >= 0;
+    return ak_has_known_settings(node) && add_links(plan, chain, node, x, y) >= 0;
 }

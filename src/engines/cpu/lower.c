@@ -45,6 +45,11 @@ static ak_lowering *const computers[AK_OP_COUNT] = {
     [AK_OP_reduce_max] = ak_lower_rows,
     [AK_OP_reduce_min] = ak_lower_rows,
     [AK_OP_lstm] = ak_lower_lstm,
+    [AK_OP_resize] = ak_lower_resize,
+    [AK_OP_resize_bilinear] = ak_lower_resize,
+    [AK_OP_resize_nearest_neighbor] = ak_lower_resize,
+    [AK_OP_upsample_bilinear] = ak_lower_resize,
+    [AK_OP_upsample_nearest_neighbor] = ak_lower_resize,
 };
 
 static bool every_value(const ak_node *node, bool (*holds)(const ak_value *value)) {
@@ -96,11 +101,14 @@ static bool has_proven_shapes(ak_plan *plan, const ak_node *node) {
 
 static bool lower_tuned(ak_plan *plan, const ak_node *node) {
     ak_op_id op = node->op->id;
+    if (!every_value(node, is_viewable)) {
+        return false;
+    }
     if (movers[op] != NULL) {
-        return every_value(node, is_viewable) && movers[op](plan, node);
+        return movers[op](plan, node);
     }
     ak_lowering *lowering = computers[op] != NULL ? computers[op] : ak_lower_elementwise;
-    return ak_is_plain_float(node) && lowering(plan, node);
+    return (ak_is_plain_float(node) && lowering(plan, node)) || ak_lower_lines(plan, node);
 }
 
 static void lower_node(ak_plan *plan, const ak_node *node) {

@@ -17,11 +17,11 @@ typedef bool ak_lowering(ak_plan *plan, const ak_node *node);
 /* These take any element type of at least a byte. */
 ak_lowering ak_lower_reshape, ak_lower_transpose, ak_lower_slice, ak_lower_split, ak_lower_reverse,
     ak_lower_concat, ak_lower_pad, ak_lower_tile, ak_lower_state, ak_lower_slice_update,
-    ak_lower_codes;
+    ak_lower_codes, ak_lower_lines;
 
 /* These take nodes for which ak_is_plain_float holds. */
 ak_lowering ak_lower_elementwise, ak_lower_matmul, ak_lower_linear, ak_lower_einsum, ak_lower_conv,
-    ak_lower_pool, ak_lower_rows, ak_lower_attention, ak_lower_lstm;
+    ak_lower_pool, ak_lower_rows, ak_lower_attention, ak_lower_lstm, ak_lower_resize;
 
 /* If `node` ends a written-out attention, marks the nodes before it as fused into it. */
 void ak_claim_attention(ak_plan *plan, const ak_node *node);

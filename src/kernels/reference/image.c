@@ -1,5 +1,6 @@
 /* Ops that sample images: the resize and upsample family, crop_resize, resample and affine. */
 #include "kernels/reference/kernel.h"
+#include "kernels/reference/resize.h"
 
 /* Output pixel i is sampled at input coordinate (start + i * step) / divisor. Dividing last keeps
  * a coordinate that should be whole from falling just short. */
@@ -34,12 +35,7 @@ static grid make_grid(const char *mode, double first, double last, int64_t count
     return (grid){strcmp(mode, "ALIGN_CORNERS") == 0 ? first + length / 2 : first, 0, 1};
 }
 
-/* The one or two pixels that a coordinate draws on along one axis. -1 is outside the image. */
-typedef struct taps {
-    int64_t low;
-    int64_t high;
-    double fraction; /* the weight of `high` */
-} taps;
+typedef ak_pixel_pair taps;
 
 static taps taps_around(double coordinate, int64_t size) {
     coordinate = ak_confine(coordinate, -1, (double)size);
@@ -123,14 +119,15 @@ static resize_rule read_resize_rule(const ak_job *job) {
     return (resize_rule){ak_call_string(job->call, "sampling_mode"), is_nearest, 0.5};
 }
 
-static void fill_taps(taps *table, const resize_rule *rule, int64_t size, int64_t count) {
-    grid points = make_grid(rule->mode, 0, (double)(size - 1), count);
+void ak_resize_pairs(const ak_call *call, int64_t size, int64_t count, ak_pixel_pair *out_pairs) {
+    resize_rule rule = read_resize_rule(&(ak_job){call, call->node->op->id});
+    grid points = make_grid(rule.mode, 0, (double)(size - 1), count);
     for (int64_t i = 0; i < count; i++) {
         double coordinate = grid_point(points, i);
-        if (rule->is_nearest) {
-            coordinate = floor(coordinate + rule->nearest_shift);
+        if (rule.is_nearest) {
+            coordinate = floor(coordinate + rule.nearest_shift);
         }
-        table[i] = taps_within(coordinate, size);
+        out_pairs[i] = taps_within(coordinate, size);
     }
 }
 
@@ -160,14 +157,14 @@ static void add_rows(const resized_row *row, int axis, int64_t outer, double wei
     }
 }
 
-static int first_resized_axis(const ak_job *job) {
-    int count = job->op == AK_OP_resize ? (int)ak_call_int(job->call, "resized_dims") : 2;
-    return job->results->type.rank - count;
+int ak_first_resized_axis(const ak_call *call) {
+    int count = call->node->op->id == AK_OP_resize ? (int)ak_call_int(call, "resized_dims") : 2;
+    return ak_call_operand(call, "x")->type.rank - count;
 }
 
 int64_t ak_resize_scratch(const ak_job *job) {
     int64_t tap_count = 0;
-    for (int axis = first_resized_axis(job); axis < job->results->type.rank; axis++) {
+    for (int axis = ak_first_resized_axis(job->call); axis < job->results->type.rank; axis++) {
         tap_count += job->results->type.dims[axis];
     }
     return ak_dim_from_end(job->results, 1) + tap_count * (int64_t)(sizeof(taps) / sizeof(double));
@@ -176,13 +173,12 @@ int64_t ak_resize_scratch(const ak_job *job) {
 anekit_status ak_run_resize(const ak_job *job) {
     const anekit_array *x = ak_operand(job, "x");
     const anekit_type *type = &job->results->type;
-    resize_rule rule = read_resize_rule(job);
-    int first_axis = first_resized_axis(job);
+    int first_axis = ak_first_resized_axis(job->call);
     ak_walk rows = ak_walk_leading(type, type->rank - 1);
     resized_row row = {x, {0}, rows.index, ak_dim_from_end(job->results, 1), job->scratch};
     taps *unused = (taps *)(row.sums + row.width);
     for (int axis = first_axis; axis < type->rank; axis++) {
-        fill_taps(unused, &rule, x->type.dims[axis], type->dims[axis]);
+        ak_resize_pairs(job->call, x->type.dims[axis], type->dims[axis], unused);
         row.tables[axis] = unused;
         unused += type->dims[axis];
     }
