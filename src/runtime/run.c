@@ -32,6 +32,7 @@ static anekit_status claim_output(const ak_program_tensor *tensor, anekit_buffer
 static anekit_status check_input(const ak_program_tensor *tensor, const anekit_buffer *buffer) {
     AK_TRY(ak_buffer_check_ready(buffer));
     AK_TRY(check_type(buffer, &tensor->port.type));
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a null buffer is not ready. */
     if (buffer->is_claimed) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "its buffer is also that of an output; use two "
                                                 "buffers, and swap them between runs");
@@ -71,6 +72,7 @@ static anekit_status bind_buffers(anekit_program *program, anekit_buffer *const 
         status = bind_inputs(program, inputs);
     }
     for (size_t i = 0; i < claimed; i++) {
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): claiming a null buffer fails. */
         program->outputs[i].buffer->is_claimed = false;
     }
     return status;
