@@ -86,6 +86,7 @@ static anekit_status encode_word(void *context, ak_span word, bool is_first) {
         return ak_token_list_add(&state->tokens, whole);
     }
     state->symbols.count = 0;
+    AK_TRY(ak_reserve(&state->symbols.items, &state->symbols.capacity, word.size, sizeof(int32_t)));
     AK_TRY(state->tokenizer->is_byte_level ? add_bytes(state, word) : add_characters(state, word));
     AK_TRY(settle_unknown(state));
     return ak_merge_word(&state->tokenizer->merges, &state->merger, &state->symbols,

@@ -187,11 +187,11 @@ anekit_status ak_merge_word(const ak_merges *merges, ak_merger *merger,
     while (last.end < symbols->count) {
         AK_TRY(merge_next_window(merges, merger, symbols, out->count - first, last.end, &last));
         size_t size = last.end - last.start;
-        AK_TRY(
-            ak_reserve(&merger->starts, &merger->start_capacity, last.kept + size, sizeof(size_t)));
+        AK_TRY(ak_reserve(&merger->starts, &merger->start_capacity, last.kept + size,
+                          sizeof(uint32_t)));
         out->count = first + last.kept;
         for (size_t i = 0; i < size; i = (size_t)merger->nodes[i].next) {
-            merger->starts[out->count - first] = last.start + i;
+            merger->starts[out->count - first] = (uint32_t)(last.start + i);
             AK_TRY(ak_token_list_add(out, merger->nodes[i].token));
         }
     }

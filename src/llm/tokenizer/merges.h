@@ -41,7 +41,7 @@ typedef struct ak_merger {
     uint64_t *queue;
     size_t queue_count;
     size_t queue_capacity;
-    size_t *starts; /* the first symbol of each token of the word */
+    uint32_t *starts; /* the first symbol of each token of the word */
     size_t start_capacity;
 } ak_merger;
 
