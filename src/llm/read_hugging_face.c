@@ -129,11 +129,12 @@ static anekit_status read_rope(const json_t *json, ak_llm_config *config) {
 
 static void read_stop_tokens(const json_t *json, ak_llm_config *config) {
     const json_t *tokens = json_object_get(json, "eos_token_id");
-    if (json_is_integer(tokens)) {
+    if (json_is_number(tokens)) {
         ak_add_stop_token(config, json_number_value(tokens));
     }
     for (size_t i = 0; i < json_array_size(tokens); i++) {
-        ak_add_stop_token(config, json_number_value(json_array_get(tokens, i)));
+        const json_t *token = json_array_get(tokens, i);
+        ak_add_stop_token(config, json_is_number(token) ? json_number_value(token) : -1);
     }
 }
 

@@ -125,9 +125,10 @@ def test_ignoring_the_stop_token(alphabet, anekit):
     assert report["tokens"] == [*b"e", END, *b"xy"]
 
 
-def test_generation_config_may_list_stop_tokens(alphabet, anekit):
+@pytest.mark.parametrize("stops", [[END, ord("d")], float(ord("d"))])
+def test_generation_config_may_name_stop_tokens(stops, alphabet, anekit):
     (alphabet / "generation_config.json").write_text("{}")
-    edit_json(alphabet / "generation_config.json", eos_token_id=[END, ord("d")])
+    edit_json(alphabet / "generation_config.json", eos_token_id=stops)
     assert anekit("generate", alphabet, "-p", "a").stdout == "abc\n"
 
 
