@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "common.h"
+#include "hwx.h"
 #include "print.h"
 
 static const cli_option output_option = {
@@ -70,10 +71,9 @@ static json_t *json_of(const anekit_hwx *hwx, const anekit_hwx_report *report,
     json_t *tables = json_array();
     for (size_t index = 0; index < custom->count; index++) {
         const anekit_activation_error *error = &custom->errors[index];
-        json_array_append_new(
-            tables,
-            json_pack("{s:o, s:o}", "target", cli_json_text(custom->targets[index]), "max_error",
-                      error->inputs > 0 ? cli_json_number(error->max_error) : json_null()));
+        json_array_append_new(tables, json_pack("{s:o, s:o}", "target",
+                                                cli_json_text(custom->targets[index]), "fit",
+                                                cli_json_fit(error)));
     }
     return json_pack("{s:s, s:s, s:o, s:I, s:I, s:I, s:I, s:o}", "evidence", report->evidence,
                      "generation", anekit_hwx_get_info(hwx).generation, "tasks", tasks, "on_chip",
@@ -94,8 +94,8 @@ static void print_report(const cli_args *args, const anekit_hwx *hwx,
     for (size_t index = 0; index < custom->count; index++) {
         const anekit_activation_error *error = &custom->errors[index];
         if (error->inputs > 0) {
-            cli_print("table for %s: largest error %.3g from %g to %g\n", custom->targets[index],
-                      error->max_error, error->low, error->high);
+            cli_print("%s ", custom->targets[index]);
+            cli_print_fit(error);
         }
     }
     cli_print("%s: %zu task%s, %lld bytes of weights, %lld of scratch\n",

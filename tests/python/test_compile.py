@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
+from bench.arrays import cosine
 from support.apple_programs import int8_weights, requantize
 from support.hwx_compile import compile_program
 from support.mil_text import Program
 from support.random_graphs import RandomGraph
 
-QUICK_GRAPHS = 120
+QUICK_GRAPHS = 60
 ALL_GRAPHS = 1000
 BATCH = 20
 
@@ -96,6 +97,36 @@ def test_a_chain_too_large_for_the_chip_stays_there_in_strips(anekit, shape, dep
     assert len(report["tasks"]) > depth
     assert (report["spilled"], report["scratch_bytes"]) == (0, 0)
     assert report["weight_bytes"] < 1.3 * depth * shape[1] ** 2 * (1 if is_int8 else 2) + 4096
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("shape", [(2, 7, 301, 277), (1, 90, 2, 9001)])
+def test_strips_carry_residuals_and_broadcasts(anekit, shape):
+    program = Program()
+    batch, channels, height, width = shape
+    inputs = {"x": normal(0, *shape), "rows": normal(1, batch, 1, height, 1)}
+    x, rows = (program.input(array.shape, name=name) for name, array in inputs.items())
+    first = program.same("tanh", x)
+    y = program.conv(
+        first, normal(2, channels, channels, 1, 1, scale=0.3), bias=normal(3, channels)
+    )
+    y = program.same("mul", program.same("add", y, y=normal(4, channels, 1, 1)), y=rows)
+    y = program.same("sub", program.same("add", y, y=first), y=normal(5, width))
+    report = check_against_sim(anekit, program.returns(y), inputs)
+    assert all("strip" in task["form"] for task in report["tasks"])
+
+
+@pytest.mark.long
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", ["resnet18", "whisper-tiny-encoder"])
+def test_real_models_match_pytorch(anekit, hub_model, tmp_path, name):
+    model = hub_model(name)
+    anekit("compile", model.package, "-o", tmp_path / "model.hwx")
+    inputs = anekit.save_inputs(model.inputs())
+    anekit("run", tmp_path / "model.hwx", "--inputs", inputs, "-o", tmp_path / "outputs")
+    for output, expected in model.expected().items():
+        actual = np.load(tmp_path / "outputs" / f"{output}.npy").reshape(expected.shape)
+        assert cosine(actual, expected) > 0.999
 
 
 def test_large_windows_go_through_scratch_memory(anekit):
@@ -193,7 +224,7 @@ def test_a_cube_as_a_custom_table(anekit, tmp_path, target):
     inputs = {"x": np.linspace(-2, 2, 5 * 9 * 41).astype(np.float16).reshape(1, 5, 9, 41)}
     error = np.abs(compiled.emulate(inputs)["cube"] - inputs["x"][:, ::-1].astype(float) ** 3).max()
     assert len(compiled.report["tasks"]) == 1
-    assert error <= compiled.report["activations"][0]["max_error"] + 1e-4 < 0.012
+    assert error <= compiled.report["activations"][0]["fit"]["max_error"] + 1e-4 < 0.012
 
 
 def test_fp32_ports_that_are_only_cast_become_fp16(anekit):

@@ -10,7 +10,7 @@ import pytest
 
 from support.apple_programs import around_blocks, patterned, program_of
 from support.corpus import corpus_rows
-from support.hwx_compile import compile_program
+from support.hwx_compile import compile_program, first_task
 from support.mil_text import Program
 
 FACTS = "corpus/hwx/h16g-facts"
@@ -66,3 +66,27 @@ def test_weights_equal_those_of_a_file_that_ran_on_an_m4(anekit, corpus):
     theirs = (corpus / FACTS / "ran-on-m4/conv1x1_relu_c64_s64.hwx").read_bytes()
     assert ours.section("__text") in theirs
     assert ours.section("__kern_0") in theirs
+
+
+# Apple tiles these in ways that follow no rule yet found. The source of the first is unreliable.
+IRREGULAR = {("32", "64"), ("448", "64")}
+
+
+def test_tiling_follows_apples_published_registers(anekit, corpus):
+    with (corpus / FACTS / "conv1x1-parameters.tsv").open() as table:
+        rows = list(csv.DictReader(table, delimiter="\t"))
+    different = set()
+    for row in rows:
+        program = Program()
+        channels, filters, side = (int(row[key]) for key in ("cin", "cout", "side"))
+        y = program.conv(
+            program.input((1, channels, side, side)), np.ones((filters, channels, 1, 1))
+        )
+        header, registers = first_task(
+            compile_program(anekit, program.returns(y)).section("__text")
+        )
+        published = {key: int(value, 16) for key, value in row.items() if key.startswith("0x")}
+        ours = {key: registers[int(key[:6], 16)] for key in published}
+        if ours != published or header[1] != int(row["header1_cycles"], 16):
+            different.add((row["cin"], row["side"]))
+    assert different == IRREGULAR

@@ -146,6 +146,59 @@ static void transpose_layer(product_plan *plan, int64_t taps) {
     plan->first_weight = taps - 1;
 }
 
+/* The one input that a position of the output reads through a single tap, or 0 in the padding. */
+static double tapped_input(const ak_window *window, const uint16_t *image, int64_t position) {
+    int64_t offset = 0;
+    int64_t step = 1;
+    for (int axis = AK_MAX_SPATIAL - 1; axis >= 0; axis--) {
+        int64_t index = position % window->out[axis] * window->stride[axis] - window->before[axis];
+        if (index < 0 || index >= window->in[axis]) {
+            return 0;
+        }
+        position /= window->out[axis];
+        offset += index * step;
+        step *= window->in[axis];
+    }
+    return ak_ane_read(image[offset]);
+}
+
+/* x * weight + bias, rounded once. */
+static anekit_status run_scaling(const ak_sim_step *step, const ak_ane_workshop *workshop) {
+    (void)workshop;
+    const ak_window *window = step->plan;
+    const uint16_t *weights = ak_sim_halves(step, "weight");
+    const uint16_t *biases = ak_sim_halves(step, "bias");
+    int64_t inputs = window->in[0] * window->in[1] * window->in[2];
+    int64_t outputs = window->out[0] * window->out[1] * window->out[2];
+    for (int64_t item = 0; item < window->batch; item++) {
+        const uint16_t *image = (const uint16_t *)step->operands[0].data + item * inputs;
+        uint16_t *results =
+            (uint16_t *)step->results[0].data + item * window->out_channels * outputs;
+        for (int64_t position = 0; position < outputs; position++) {
+            double x = tapped_input(window, image, position);
+            for (int64_t filter = 0; filter < window->out_channels; filter++) {
+                double bias = biases == NULL ? 0 : ak_ane_read(biases[filter]);
+                results[filter * outputs + position] =
+                    ak_ane_round(x * ak_ane_read(weights[filter]) + bias);
+            }
+        }
+    }
+    return ANEKIT_OK;
+}
+
+static anekit_status prepare_scaling(ak_sim_compiler *compiler, ak_sim_step *step,
+                                     const ak_window *window) {
+    if (step->op != AK_OP_conv) {
+        return ak_sim_prepare_rounded(compiler, step);
+    }
+    ak_window *plan = ak_sim_plan(compiler, step, sizeof *plan, run_scaling);
+    if (plan == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    *plan = *window;
+    return ANEKIT_OK;
+}
+
 anekit_status ak_sim_prepare_conv(ak_sim_compiler *compiler, ak_sim_step *step) {
     ak_window window;
     AK_TRY(ak_window_resolve(&step->call, &window));
@@ -154,7 +207,7 @@ anekit_status ak_sim_prepare_conv(ak_sim_compiler *compiler, ak_sim_step *step) 
     ak_ane_steps plane = describe_space(&window, &conv);
     if (window.in_channels == 1 && plane.weight == 1) {
         /* The hardware passes 60000 through such a layer, so it is a scale and not a sum. */
-        return ak_sim_prepare_rounded(compiler, step);
+        return prepare_scaling(compiler, step, &window);
     }
     int64_t channels = window.in_channels / window.groups;
     int64_t filters = window.out_channels / window.groups;

@@ -6,8 +6,6 @@
 /* Tabulating costs as much as this many elements would in four runs. */
 #define WORTH_TABULATING (AK_HALF_PATTERNS / 4)
 
-#define GELU_SIGMOID_FACTOR 1.702
-
 typedef struct ak_sim_function {
     ak_op_id op;
     double alpha; /* or epsilon */
@@ -37,8 +35,9 @@ static uint16_t evaluate(const ak_sim_function *function, uint16_t half) {
     case AK_OP_scaled_tanh:
         return times_table(function->alpha, AK_ANE_TABLE_TANH, function->beta * x);
     case AK_OP_gelu:
-        return function->is_variant ? times_table(x, AK_ANE_TABLE_SIGMOID, GELU_SIGMOID_FACTOR * x)
-                                    : ak_ane_lookup(AK_ANE_TABLE_GELU, x);
+        return function->is_variant
+                   ? times_table(x, AK_ANE_TABLE_SIGMOID, x * ak_ane_read(AK_HALF_GELU_FACTOR))
+                   : ak_ane_lookup(AK_ANE_TABLE_GELU, x);
     case AK_OP_silu:
         return ak_ane_lookup(AK_ANE_TABLE_SILU, x);
     case AK_OP_erf:

@@ -5,7 +5,6 @@
 #include "kernels/ane/functions.h"
 #include "kernels/ane/half.h"
 
-#define GELU_SIGMOID_FACTOR 1.702
 #define RELU6_LIMIT 6
 
 static ak_kernel *table_kernel(ak_schedule *schedule, const ak_ane_table *table) {
@@ -187,7 +186,8 @@ static ak_strided compose(ak_lowering *lowering, const ak_node *node, ak_strided
     case AK_OP_inverse:
         return ak_hwx_lookup(lowering, AK_ANE_TABLE_RECIPROCAL, x, epsilon, 1, goal);
     case AK_OP_gelu:
-        step = ak_hwx_lookup(lowering, AK_ANE_TABLE_SIGMOID, x, 0, GELU_SIGMOID_FACTOR, NULL);
+        step = ak_hwx_lookup(lowering, AK_ANE_TABLE_SIGMOID, x, 0, ak_ane_read(AK_HALF_GELU_FACTOR),
+                             NULL);
         return ak_hwx_pair(lowering, AK_PAIR_MULTIPLY, x, step, goal);
     case AK_OP_scaled_tanh:
         step = ak_hwx_lookup(lowering, AK_ANE_TABLE_TANH, x, 0, beta, NULL);

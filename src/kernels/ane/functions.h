@@ -8,6 +8,9 @@
 #define AK_HALF_LOG2_E 0x3dc5U
 #define AK_HALF_LN_2 0x398cU
 
+/* The 1.702 of gelu's sigmoid mode: the scale before a table is an fp16. */
+#define AK_HALF_GELU_FACTOR 0x3ecfU
+
 /* One of the standard tables, at `x` rounded to fp16. */
 uint16_t ak_ane_lookup(ak_ane_table_id id, double x);
 

@@ -14,6 +14,7 @@ from support.cli import Cli
 from support.mil_text import Program
 
 SEGMENT_COMMAND = 0x19
+PORT_RANK = 4
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,11 @@ class Compiled:
 
     def emulate(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The emulator must find no read of unwritten memory, and no buffers that overlap."""
-        report, outputs = self.run(self.file, self.anekit.save_inputs(inputs))
+        ports = {
+            name: array.reshape(-1, *array.shape[-3:]) if array.ndim > PORT_RANK else array
+            for name, array in inputs.items()
+        }
+        report, outputs = self.run(self.file, self.anekit.save_inputs(ports))
         assert report["hazards"] == [], report["hazards"][:3]
         return outputs
 
@@ -59,3 +64,17 @@ def compile_program(anekit: Cli, program: Program, *flags: object) -> Compiled:
     model = program.save(folder / "model")
     file = folder / "model.hwx"
     return Compiled(anekit, model, file, anekit.json("compile", model, "-o", file, *flags))
+
+
+def first_task(stream: bytes) -> tuple[list[int], dict[int, int]]:
+    """The header words, and the registers by address."""
+    words = list(struct.unpack(f"<{len(stream) // 4}I", stream))[4:]
+    body = iter(words[9 : words[0] >> 16 & 0x7FF])
+    registers = {}
+    for packet in body:
+        if packet >> 31:
+            steps = [0, *(bit + 1 for bit in range(16) if packet >> (15 + bit) & 1)]
+        else:
+            steps = list(range((packet >> 15 & 63) + 1))
+        registers.update({4 * ((packet & 0x7FFF) + step): next(body) for step in steps})
+    return words[:9], registers

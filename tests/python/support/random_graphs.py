@@ -131,13 +131,14 @@ class RandomGraph:
         return x
 
     def linear(self, x: Var) -> Var:
+        x = x if len(x.shape) < 5 else self.image(x)
         *outer, depth = dims(x)
         count = self.pick(SIZES)
         args = {"x": x, "weight": self.normal([count, depth], depth**-0.5), **self.bias(count)}
         return self.program.op("linear", [*outer, count], "fp16", None, **args)
 
     def matmul(self, x: Var) -> Var:
-        x = x if len(x.shape) > 1 else self.reshaped(x, [1, *dims(x)])
+        x = x if 1 < len(x.shape) < 5 else self.image(x)
         *batch, rows, depth = dims(x)
         flips = [bool(self.number(0, 1)), bool(self.number(0, 1))]
         rows, depth = (depth, rows) if flips[0] else (rows, depth)
@@ -223,7 +224,9 @@ class RandomGraph:
         begin = [self.pick([0, self.number(0, size - 1)]) for size in dims(x)]
         stride = [self.pick([1, 1, 2]) for _ in begin]
         shape = [len(range(*span)) for span in zip(begin, dims(x), stride, strict=True)]
-        return self.program.op("slice_by_index", shape, x=x, begin=begin, end=dims(x), stride=stride)
+        return self.program.op(
+            "slice_by_index", shape, x=x, begin=begin, end=dims(x), stride=stride
+        )
 
     def grow(self, x: Var) -> Var:
         shape = dims(x)
@@ -237,13 +240,22 @@ class RandomGraph:
                 x = self.image(x)
                 shape = [*dims(x)[:2], dims(x)[2] + 1, dims(x)[3] + 3]
                 pad = [0, 0, 0, 0, 1, 0, 2, 1]
-                return self.program.op("pad", shape, x=x, pad=pad, mode="constant", constant_val=0.0)
+                return self.program.op(
+                    "pad", shape, x=x, pad=pad, mode="constant", constant_val=0.0
+                )
             case 2:
                 x = self.image(x)
                 shape = [*dims(x)[:2], *((side + 1) // 2 for side in dims(x)[2:])]
                 window = {"kernel_sizes": [3, 3], "strides": [2, 2], "pad": [1, 1, 1, 1]}
                 return self.program.op(
-                    "max_pool", shape, "fp16", None, x=x, pad_type="custom", ceil_mode=False, **window
+                    "max_pool",
+                    shape,
+                    "fp16",
+                    None,
+                    x=x,
+                    pad_type="custom",
+                    ceil_mode=False,
+                    **window,
                 )
         shape[axis] = self.pick(SIZES[:8])
         y = self.input(shape)
