@@ -10,8 +10,8 @@ from support.mil_text import Program, Var
 
 SIZES = [1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 17, 24, 33, 40, 67]
 MOST_ELEMENTS = 20_000
-PLAIN_FUNCTIONS = "relu sigmoid tanh silu erf abs relu6 softsign".split()
-REDUCTIONS = "sum mean max min l1_norm l2_norm sum_square log_sum_exp".split()
+PLAIN_FUNCTIONS = ["relu", "sigmoid", "tanh", "silu", "erf", "abs", "relu6", "softsign"]
+REDUCTIONS = ["sum", "mean", "max", "min", "l1_norm", "l2_norm", "sum_square", "log_sum_exp"]
 
 
 def dims(x: Var) -> list[int]:
