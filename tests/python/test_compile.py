@@ -72,7 +72,7 @@ def chain(shape, depth, is_int8):
     x = program.input(shape, name="x")
     rng = np.random.default_rng(depth)
     for layer in range(depth):
-        weight = np.linalg.qr(rng.standard_normal((shape[1], shape[1])))[0][:, :, None, None]
+        weight = rng.standard_normal((shape[1], shape[1], 1, 1)) / np.sqrt(shape[1])
         if is_int8:
             x = requantize(program, x, np.float16(0.037)) if layer else x
             scale = np.abs(weight).max() / 127
