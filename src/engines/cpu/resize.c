@@ -1,6 +1,8 @@
 /* The resize and upsample ops, one axis at a time and in the layout of their input. */
 #include "kernels/reference/resize.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 #include "engines/cpu/arrange.h"
 #include "engines/cpu/lower.h"
@@ -18,9 +20,7 @@ typedef struct resize_job {
 static inline void blend(float *out, const float *x, ak_pixel_pair pair, int64_t inner) {
     const float *low = x + pair.low * inner;
     if (pair.fraction == 0) {
-        for (int64_t i = 0; i < inner; i++) {
-            out[i] = low[i];
-        }
+        memcpy(out, low, (size_t)inner * sizeof(float));
         return;
     }
     const float *high = x + pair.high * inner;
@@ -42,7 +42,11 @@ static void run_resize(const void *context, const ak_task_context *task) {
     float *out = ak_view_floats(&job->out, 0);
     int64_t place = part.begin % count;
     for (int64_t line = part.begin; line < part.end; line++) {
-        blend(out + line * inner, x, job->pairs[place], inner);
+        if (inner == 1) {
+            blend(out + line, x, job->pairs[place], 1); /* compiles to no loop and no call */
+        } else {
+            blend(out + line * inner, x, job->pairs[place], inner);
+        }
         if (++place == count) {
             place = 0;
             x += x_step;
