@@ -15,6 +15,7 @@ typedef struct hwx_job {
     const cli_args *args;
     anekit_hwx *hwx;
     anekit_emulator *emulator;
+    anekit_installed *installed; /* null on the emulator */
     cli_inputs files;
     cli_times times;
     int64_t runs_done;
@@ -44,10 +45,22 @@ static void note_task(void *context, const anekit_task_trace *task) {
 }
 
 static cli_exit check_engine(const cli_args *args) {
-    const char *engine = cli_text(args, &cli_engine_option);
-    if (engine != NULL && strcmp(engine, "auto") != 0 && strcmp(engine, "sim") != 0 &&
+    const char *engine =
+        cli_given(args, &cli_engine_option) ? cli_text(args, &cli_engine_option) : "auto";
+    bool wants_hardware = strcmp(engine, "ane") == 0;
+    if (!wants_hardware && strcmp(engine, "auto") != 0 && strcmp(engine, "sim") != 0 &&
         strcmp(engine, "emulator") != 0) {
-        return cli_bad_input("an HWX program runs on the emulator, not on '%s'", engine);
+        return cli_bad_input("an HWX program runs on the emulator or on ane, not on '%s'", engine);
+    }
+    if (wants_hardware != cli_given(args, &cli_install_option)) {
+        return cli_bad_input(
+            "to run an HWX file on the hardware, give both --engine ane and --install. macOS loads "
+            "programs only from its daemon's cache, so the file is written there, which needs "
+            "root. "
+            "A wrong program can hang the Neural Engine");
+    }
+    if (wants_hardware && cli_given(args, &cli_trace_option)) {
+        return cli_bad_input("only the emulator can --trace");
     }
     return CLI_DONE;
 }
@@ -86,7 +99,8 @@ static cli_exit fill_inputs(hwx_job *job) {
 
 static anekit_status run_once(void *context) {
     hwx_job *job = context;
-    anekit_status status = anekit_emulator_run(job->emulator);
+    anekit_status status = job->installed != NULL ? anekit_installed_run(job->installed)
+                                                  : anekit_emulator_run(job->emulator);
     job->runs_done++;
     return status;
 }
@@ -122,7 +136,8 @@ static json_t *json_hazards(const anekit_emulator *emulator) {
 }
 
 static cli_exit report(const hwx_job *job) {
-    const char *engine = "emulator";
+    const char *engine =
+        job->installed == NULL ? "emulator" : anekit_installed_engine(job->installed);
     anekit_hwx_info info = anekit_hwx_get_info(job->hwx);
     if (!cli_given(job->args, &cli_json_option)) {
         cli_print("placement: %zu %s task%s on %s\n", info.task_count, info.generation,
@@ -150,6 +165,11 @@ static cli_exit carry_out(hwx_job *job) {
     for (size_t i = 0; i < count; i++) {
         cli_error("%s: task %zu: %s", job->args->operands[0], hazards[i].task, hazards[i].message);
     }
+    if (cli_given(job->args, &cli_install_option)) {
+        double start = cli_now_ms();
+        CLI_TRY(cli_check(anekit_hwx_install(job->hwx, job->emulator, &job->installed)));
+        job->times.load_ms += cli_now_ms() - start;
+    }
     CLI_TRY(cli_time_runs(job->args, run_once, job, &job->times));
     CLI_TRY(deliver_outputs(job));
     CLI_TRY(report(job));
@@ -162,6 +182,7 @@ cli_exit cli_run_hwx(const cli_args *args) {
     json_decref(job.trace);
     json_decref(job.outputs);
     cli_inputs_free(&job.files);
+    anekit_installed_free(job.installed);
     anekit_emulator_free(job.emulator);
     anekit_hwx_free(job.hwx);
     return result;

@@ -11,6 +11,7 @@
 #include "anekit/doctor.h"
 #include "anekit/emulator.h"
 #include "anekit/hwx.h"
+#include "anekit/hwx_mac.h"
 #include "anekit/inspect.h"
 #include "anekit/legalize.h"
 #include "anekit/llm.h"

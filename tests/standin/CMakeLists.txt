@@ -32,3 +32,5 @@ add_standin_library(AppleNeuralEngine SOURCES ${framework_sources}
                     USES ${foundation} standin_IOSurface anekit)
 target_include_directories(standin_AppleNeuralEngine PRIVATE ${PROJECT_SOURCE_DIR}/src)
 set_target_properties(standin_AppleNeuralEngine PROPERTIES C_VISIBILITY_PRESET hidden)
+add_standin_library(ANECompiler SOURCES compiler.c framework/daemon.c USES ${foundation} anekit)
+target_include_directories(standin_ANECompiler PRIVATE ${PROJECT_SOURCE_DIR}/src)

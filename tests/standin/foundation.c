@@ -184,6 +184,7 @@ static standin_method data_methods[] = {
 
 static standin_method number_methods[] = {
     {"+numberWithInt:", number_with, "@", {"i"}},
+    {"+numberWithBool:", number_with, "@", {"B"}},
     {"+numberWithUnsignedLong:", number_with, "@", {"Q"}},
     {"-longLongValue", long_long_value, "q"},
     {0},

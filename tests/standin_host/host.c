@@ -44,6 +44,11 @@ const char *ak_host_cache_folder(ak_arena *arena) {
     return NULL;
 }
 
+const char *ak_host_daemon_cache(ak_arena *arena) {
+    const char *home = setting("ANEKIT_STANDIN_HOME", "");
+    return home[0] == '\0' ? NULL : ak_arena_format(arena, "%s/installed", home);
+}
+
 double standin_host_waited(void) {
     return 1e-6 * (double)atomic_load(&waited_us);
 }

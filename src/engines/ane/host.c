@@ -36,6 +36,11 @@ ak_host_info ak_host_describe(void) {
     return info;
 }
 
+const char *ak_host_daemon_cache(ak_arena *arena) {
+    return ak_arena_format(arena, "/Library/Caches/com.apple.aned/%s/InMemoryModelCache/%s",
+                           ak_host_describe().build, getprogname());
+}
+
 #else
 
 ak_host_info ak_host_describe(void) {
@@ -47,6 +52,11 @@ ak_host_info ak_host_describe(void) {
         (void)snprintf(info.version, sizeof info.version, "%.63s", names.release);
     }
     return info;
+}
+
+const char *ak_host_daemon_cache(ak_arena *arena) {
+    (void)arena;
+    return NULL;
 }
 
 #endif

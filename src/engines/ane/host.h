@@ -26,6 +26,9 @@ void *ak_host_open_library(const char *path);
 /* Where to keep what was learnt, unless the user says otherwise. Null for nowhere. */
 const char *ak_host_cache_folder(ak_arena *arena);
 
+/* Where Apple's daemon keeps what it has compiled for this executable. Null if it is not known. */
+const char *ak_host_daemon_cache(ak_arena *arena);
+
 /* A monotonic clock and a pause on it, in seconds. */
 double ak_host_now(void);
 void ak_host_wait(double seconds);

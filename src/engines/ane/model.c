@@ -6,7 +6,6 @@
 #include "engines/ane/foundation.h"
 #include "engines/ane/host.h"
 
-#define DEFAULT_QOS 21U
 #define MAX_WEIGHT_BYTES ((uint64_t)4 << 30)
 
 /* Waits of 0.1, 0.2, ... 3.2 s: a program stays loaded for some seconds after its process ends. */
@@ -114,7 +113,7 @@ static anekit_status compile(attempt *self) {
                            "staging the program for Apple's compiler"));
     atomic_fetch_add(&compile_count, 1);
     ak_id error = NULL;
-    if (AK_SEND(compile, model->object, DEFAULT_QOS, model->options, &error)) {
+    if (AK_SEND(compile, model->object, AK_DEFAULT_QOS, model->options, &error)) {
         self->has_compiled = true;
         return ANEKIT_OK;
     }
@@ -128,7 +127,7 @@ static anekit_status compile(attempt *self) {
 static anekit_status load(attempt *self) {
     ak_ane_model *model = self->model;
     ak_id error = NULL;
-    model->is_loaded = AK_SEND(load, model->object, DEFAULT_QOS, model->options, &error);
+    model->is_loaded = AK_SEND(load, model->object, AK_DEFAULT_QOS, model->options, &error);
     return model->is_loaded ? ANEKIT_OK : ak_ane_explain(AK_ANE_LOAD, error, &self->fault);
 }
 
@@ -246,7 +245,7 @@ ak_id ak_ane_model_attributes(const ak_ane_model *model) {
 anekit_status ak_ane_model_evaluate(const ak_ane_model *model, ak_id request,
                                     ak_ane_fault *out_fault) {
     ak_id error = NULL;
-    if (AK_SEND(evaluate, model->object, DEFAULT_QOS, model->options, request, &error)) {
+    if (AK_SEND(evaluate, model->object, AK_DEFAULT_QOS, model->options, request, &error)) {
         return ANEKIT_OK;
     }
     return ak_ane_explain(AK_ANE_EVALUATE, error, out_fault);
@@ -254,7 +253,7 @@ anekit_status ak_ane_model_evaluate(const ak_ane_model *model, ak_id request,
 
 static bool try_unload(const ak_ane_model *model) {
     ak_id error = NULL;
-    return AK_SEND(unload, model->object, DEFAULT_QOS, &error);
+    return AK_SEND(unload, model->object, AK_DEFAULT_QOS, &error);
 }
 
 /* It deletes the staging folder, which another process may be compiling from. Without the lock it

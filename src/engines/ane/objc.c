@@ -25,6 +25,7 @@ static const char *const library_paths[AK_LIBRARY_COUNT] = {
     [AK_LIBRARY_NEURAL_ENGINE] =
         "/System/Library/PrivateFrameworks/AppleNeuralEngine.framework/AppleNeuralEngine",
     [AK_LIBRARY_IOREPORT] = "/usr/lib/libIOReport.dylib",
+    [AK_LIBRARY_COMPILER] = "/System/Library/PrivateFrameworks/ANECompiler.framework/ANECompiler",
 };
 
 static const struct {

@@ -14,6 +14,9 @@
 typedef struct ak_object *ak_id; /* an object or a class */
 typedef struct ak_selector_name *ak_selector;
 
+/* The quality of service that every call asks for. */
+#define AK_DEFAULT_QOS 21U
+
 typedef enum ak_library {
     AK_LIBRARY_OBJC,
     AK_LIBRARY_CORE_FOUNDATION,
@@ -21,6 +24,7 @@ typedef enum ak_library {
     AK_LIBRARY_IOSURFACE,
     AK_LIBRARY_NEURAL_ENGINE,
     AK_LIBRARY_IOREPORT,
+    AK_LIBRARY_COMPILER,
     AK_LIBRARY_COUNT,
 } ak_library;
 

@@ -14,7 +14,6 @@
 #include "engines/ane/foundation.h"
 
 #define OPEN_FOLDERS 8
-#define TEXT_FILE "model.mil"
 
 /* $TMPDIR is no guide: the framework asks the system, which may answer otherwise. */
 static const char *find_folder(ak_id model, const char *identifier, ak_arena *arena) {
@@ -99,8 +98,8 @@ static void remove_folder(const ak_staging *staging) {
         (void)nftw(staging->folder, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
         return;
     }
-    static const char *const files[] = {(AK_WEIGHT_FILE), AK_WEIGHT_FOLDER, TEXT_FILE, "net.plist",
-                                        "data"};
+    static const char *const files[] = {(AK_WEIGHT_FILE), AK_WEIGHT_FOLDER, AK_STAGED_TEXT_FILE,
+                                        "net.plist", "data"};
     for (size_t i = 0; i < AK_COUNT_OF(files); i++) {
         char path[PATH_MAX];
         if (snprintf(path, sizeof path, "%s/%s", staging->folder, files[i]) < PATH_MAX) {
@@ -145,7 +144,7 @@ anekit_status ak_staging_write(ak_staging *staging, const ak_mil_program *progra
     /* Every implementation that has run makes this folder, even when it stays empty. */
     const char *weights = ak_path_join(&staging->arena, staging->folder, AK_WEIGHT_FOLDER);
     AK_TRY(weights == NULL ? ANEKIT_OUT_OF_MEMORY : ak_make_folders(weights));
-    AK_TRY(write_file(staging, TEXT_FILE, &program->text, NULL));
+    AK_TRY(write_file(staging, AK_STAGED_TEXT_FILE, &program->text, NULL));
     if (program->weights.first == NULL) {
         return ANEKIT_OK;
     }

@@ -8,6 +8,8 @@
 #include "engines/ane/objc.h"
 #include "formats/mil_printer.h"
 
+#define AK_STAGED_TEXT_FILE "model.mil"
+
 /* A zeroed one may be freed. */
 typedef struct ak_staging {
     const char *folder;

@@ -1,4 +1,6 @@
 /* The emulator's memory, its tensors, and the loop over the tasks. */
+#include "hwx/emulator/emulator.h"
+
 #include <inttypes.h>
 
 #include "base/memory.h"
@@ -196,6 +198,15 @@ void anekit_emulator_free(anekit_emulator *emulator) {
 const anekit_hazard *anekit_emulator_hazards(const anekit_emulator *emulator, size_t *out_count) {
     *out_count = emulator->hazards.count;
     return emulator->hazards.items;
+}
+
+const anekit_hwx *ak_emulator_program(const anekit_emulator *emulator) {
+    return emulator->hwx;
+}
+
+uint8_t *ak_emulator_tensor_bytes(const anekit_emulator *emulator,
+                                  const anekit_hwx_tensor *tensor) {
+    return emulator->bench.spaces[tensor->slot];
 }
 
 static anekit_status run_step(const ak_hwx_step *step, const ak_hwx_bench *bench) {

@@ -84,7 +84,7 @@ static standin_fault begin_action(const memory_model *self, unsigned call, stand
 }
 
 /* A failure without an error leaves the caller's variable alone, so that must start as nil. */
-static standin_word conclude(standin_fault fault, standin_word error_argument) {
+standin_word framework_conclude(standin_fault fault, standin_word error_argument) {
     standin_id *out_error = error_argument.pointer;
     if (out_error != NULL && *out_error != 0) {
         standin_violation("the NSError variable was not nil before the call");
@@ -135,7 +135,8 @@ static standin_word compile(void *object, const standin_word *arguments) {
     if (fault == STANDIN_FAULT_NONE) {
         fault = begin_action(self, STANDIN_AT_COMPILE, arguments[0]);
     }
-    return conclude(fault == STANDIN_FAULT_NONE ? compile_files(self) : fault, arguments[2]);
+    return framework_conclude(fault == STANDIN_FAULT_NONE ? compile_files(self) : fault,
+                              arguments[2]);
 }
 
 /* On a miss the daemon compiles on demand, if the files are there. */
@@ -160,7 +161,7 @@ static standin_word load(void *object, const standin_word *arguments) {
     if (fault == STANDIN_FAULT_NONE && self->program == NULL) {
         fault = load_program(self);
     }
-    return conclude(fault, arguments[2]);
+    return framework_conclude(fault, arguments[2]);
 }
 
 static void drop_program(memory_model *self) {
@@ -181,7 +182,7 @@ static standin_word unload(void *object, const standin_word *arguments) {
     if (fault == STANDIN_FAULT_NONE) {
         standin_remove(self->folder.text);
     }
-    return conclude(fault, arguments[1]);
+    return framework_conclude(fault, arguments[1]);
 }
 
 static standin_fault submit(memory_model *self, device_request *request) {
@@ -208,7 +209,7 @@ static standin_word evaluate(void *object, const standin_word *arguments) {
     if (fault == STANDIN_FAULT_NONE) {
         fault = submit(self, arguments[2].pointer);
     }
-    return conclude(fault, arguments[3]);
+    return framework_conclude(fault, arguments[3]);
 }
 
 static standin_word attributes(void *object, const standin_word *arguments) {

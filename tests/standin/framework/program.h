@@ -52,6 +52,9 @@ typedef struct device_request {
     atomic_int in_flight;
 } device_request;
 
+/* The result of a method that takes an NSError variable. */
+standin_word framework_conclude(standin_fault fault, standin_word error_argument);
+
 /* The limits that the framework checks before it submits a request. */
 bool request_is_valid(const device_request *request);
 io_surface *request_surface(const device_request *request, ak_port_side side, size_t position);
