@@ -14,6 +14,9 @@ static const cli_option activation_option = {
 static const cli_option tasks_option = {"tasks", CLI_FLAG, NULL,
                                         "list each task with its op and its form"};
 
+static const cli_option apple_option = {"apple", CLI_FLAG, NULL,
+                                        "on a Mac, have Apple's compiler do it, for any --chip"};
+
 typedef struct activations {
     anekit_hwx_activation *tables;
     anekit_activation_error *errors;
@@ -138,6 +141,26 @@ static cli_exit write_program(const cli_args *args, const cli_model *model,
     return result;
 }
 
+static cli_exit write_apples_program(const cli_args *args, const cli_model *model) {
+    if (cli_given(args, &activation_option) || cli_given(args, &tasks_option)) {
+        return cli_bad_input("--activation and --tasks do not apply to Apple's compiler");
+    }
+    anekit_hwx *hwx = NULL;
+    CLI_TRY(cli_check(anekit_hwx_compile_with_apple(model->model, &model->options, &hwx)));
+    const char *path = cli_text(args, &output_option);
+    const char *evidence = "apple-compiler";
+    anekit_hwx_info info = anekit_hwx_get_info(hwx);
+    cli_exit result = cli_check(anekit_hwx_save(hwx, path));
+    if (result == CLI_DONE && cli_given(args, &cli_json_option)) {
+        result = cli_print_json(
+            json_pack("{ss ss}", "evidence", evidence, "generation", info.generation));
+    } else if (result == CLI_DONE) {
+        cli_print("%s: for %s\nevidence: %s\n", path, info.generation, evidence);
+    }
+    anekit_hwx_free(hwx);
+    return result;
+}
+
 static cli_exit compile(const cli_args *args) {
     activations custom = {0};
     cli_model model;
@@ -146,7 +169,8 @@ static cli_exit compile(const cli_args *args) {
         result = load_activations(args, &custom);
     }
     if (result == CLI_DONE) {
-        result = write_program(args, &model, &custom);
+        result = cli_given(args, &apple_option) ? write_apples_program(args, &model)
+                                                : write_program(args, &model, &custom);
     }
     free_activations(&custom);
     cli_model_close(&model);
@@ -157,6 +181,7 @@ static const cli_option *const options[] = {
     &output_option,
     &activation_option,
     &tasks_option,
+    &apple_option,
     &cli_chip_option,
     &cli_function_option,
     &cli_shape_option,

@@ -97,6 +97,6 @@ anekit_status anekit_hwx_compile_with_apple(const anekit_model *model,
     ak_specialize_options shapes = {chosen.shapes, chosen.shape_count, .keep_constexpr = true};
     AK_TRY(ak_specialize(function, &shapes, &graph));
     anekit_status status = compile_graph(graph, chip, out_hwx);
-    ak_graph_free(graph);
+    ak_graph_release(graph);
     return status;
 }
