@@ -63,7 +63,10 @@ static bool is_plausible(const anekit_hwx *hwx) {
             }
             previous = block;
         }
-        if (task->write_count == 0) {
+        /* From H14 on, bit 0 of the last header word is always set. */
+        bool has_flags =
+            hwx->generation->is_linked || task->header[hwx->generation->header_words - 1] & 1;
+        if (task->write_count == 0 || !has_flags) {
             return false;
         }
     }

@@ -185,7 +185,7 @@ static anekit_status read_commands(reader *in, span file, const ak_hwx_file_head
                        end, file.size);
     }
     for (uint32_t index = 0; index < header->command_count; index++) {
-        ak_hwx_command command;
+        ak_hwx_command command = {0};
         span rest = {file.bytes + offset, end - offset, offset};
         AK_TRY(in_command(copy_out(rest, 0, &command, sizeof command), offset));
         if (command.size < sizeof command || command.size > rest.size) {
@@ -361,7 +361,7 @@ static anekit_status find_generation(anekit_hwx *hwx, uint32_t subtype) {
 anekit_status ak_hwx_read_container(anekit_hwx *hwx) {
     reader in = {.hwx = hwx};
     span file = {hwx->image->data, hwx->image->size, 0};
-    ak_hwx_file_header header;
+    ak_hwx_file_header header = {0};
     AK_TRY(ak_with_context(copy_out(file, 0, &header, sizeof header), "the header is cut short"));
     AK_TRY(find_generation(hwx, header.cpu_subtype));
     AK_TRY(read_commands(&in, file, &header));

@@ -5,6 +5,7 @@ import re
 
 import numpy as np
 import pytest
+
 from support.corpus import corpus_rows
 from support.hwx import Tensor, container, correlate, pack_weights
 
@@ -306,3 +307,15 @@ def test_m4_int8_chain(anekit, corpus, emulate, step, period):
     x = ((3 * CHANNEL + step * PIXEL) % period - period // 2) / 8
     path = corpus / "corpus/hwx/h16g-facts/ran-on-m4/w8a8_chain_c64_s64.hwx"
     assert np.array_equal(run_file(anekit, emulate, path, x), np.roll(x, -10, axis=0).ravel())
+
+
+def test_m4_gelu_error(corpus, emulate):
+    """An M4 erred by at most 0.00610352, on inputs that were not recorded."""
+    folder = corpus / "corpus/hwx/h16g-facts"
+    tensors = [Tensor(name, 6 + i, (128, 128), name == "y") for i, name in enumerate("aby")]
+    text = (folder / "streams/matmul_gelu_128.td").read_bytes()
+    program = container(text, 2, tensors, {9: (folder / "tables/gelu.lut").read_bytes()}, 0x8000)
+    b = (np.arange(-8192, 8192).reshape(128, 128) // 8 / 256).astype(np.float16)
+    actual = emulate(program, {"a": np.eye(128, dtype=np.float16), "b": b})
+    largest = np.abs(actual - gelu(b.astype(np.float64))).max()
+    assert largest == pytest.approx(0.00610352, abs=1e-4)

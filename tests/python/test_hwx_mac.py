@@ -23,7 +23,14 @@ def test_an_installed_program_runs_and_is_removed(standin, mul, m1, tmp_path):
     env = m1 | {"ANEKIT_STANDIN_REPORT": str(tmp_path / "counts.json")}
     a = np.arange(64, dtype=np.float16).reshape(64, 1, 1)
     outputs = standin.run_model(
-        mul, {"image": a, "image2": 1 - a % 3}, "--install", "--repeat", 3, engine="ane", env=env, umask=0o077
+        mul,
+        {"image": a, "image2": 1 - a % 3},
+        "--install",
+        "--repeat",
+        3,
+        engine="ane",
+        env=env,
+        umask=0o077,
     )
     assert np.array_equal(outputs["probs"][0], a * (1 - a % 3))
     assert json.loads((tmp_path / "counts.json").read_text())["evaluations"] == 3

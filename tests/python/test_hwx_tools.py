@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+
 from support.hwx import Tensor, container, correlate, pack_weights
 
 RNG_SEED = 7
@@ -59,14 +60,20 @@ def test_dump_names_tensors_and_fields(anekit, conv):
     assert (y["name"], y["direction"], y["shape"]) == ("y", "output", [1, 64, 64, 64])
     fields = report["tasks"][0]["fields"]
     assert fields["ne.activation"]["text"] == "relu"
-    assert (fields["conv.kernel_width"]["value"], fields["conv.kernel_width"]["written"]) == (1, False)
+    assert (fields["conv.kernel_width"]["value"], fields["conv.kernel_width"]["written"]) == (
+        1,
+        False,
+    )
     assert "convolve 1x1 with fp16 weights, relu" in anekit("hwx", "dump", conv).stdout
 
 
 @pytest.mark.parametrize(("name", "register"), [("h14", 0x1110), ("h15", 0x4D10), ("h17", 0x4D10)])
 def test_other_generations_show_raw_registers(anekit, folder, name, register):
     path = folder / f"other-generations/{name}_add_c64_h8_w8.task"
-    assert f"0x{register:04x} = 0x00000000 + slot" in anekit("hwx", "dump", path, "--generation", name).stdout
+    assert (
+        f"0x{register:04x} = 0x00000000 + slot"
+        in anekit("hwx", "dump", path, "--generation", name).stdout
+    )
     # The framing of H17 is that of H16G.
     assert anekit.json("hwx", "dump", path)["generation"] == name.replace("h17", "h16g")
 
@@ -77,7 +84,9 @@ def test_extracts_weights_biases_and_tables(anekit, folder, conv, tmp_path):
     anekit("hwx", "dump", folder / "h13/fc_3to2_bias.hwx", "--extract", tmp_path)
     assert np.load(tmp_path / "task0.biases.npy").tolist() == [1, 1]
     anekit("hwx", "dump", folder / "h13-streams/gelu.bin", "--extract", tmp_path)
-    assert (tmp_path / "task0.lut").read_bytes() == (folder / "h13-streams/gelu.bin").read_bytes()[0x280:]
+    assert (tmp_path / "task0.lut").read_bytes() == (folder / "h13-streams/gelu.bin").read_bytes()[
+        0x280:
+    ]
 
 
 def test_diff_shows_just_what_a_patch_changed(anekit, folder, conv, patch):
@@ -90,7 +99,9 @@ def test_diff_shows_just_what_a_patch_changed(anekit, folder, conv, patch):
     ]
     x = image()
     assert np.array_equal(run(anekit, patched, x=x), correlate(x, CONV_WEIGHTS, [(0, 0)] * 2) / 2)
-    weights = anekit("hwx", "diff", folder / "h13/conv1x1_c3_w2.hwx", folder / "h13/conv1x1_c3_w3.hwx", status=1)
+    weights = anekit(
+        "hwx", "diff", folder / "h13/conv1x1_c3_w2.hwx", folder / "h13/conv1x1_c3_w3.hwx", status=1
+    )
     assert "slot 1: constants" in weights.stdout
 
 
@@ -107,7 +118,10 @@ def test_unknown_bits_survive_and_are_not_emulated(anekit, conv, patch):
     patched = patch(patch(conv, "unknown.0x4904=0x80000"), "ne.bias=1")
     field = anekit.json("hwx", "dump", patched)["tasks"][0]["fields"]["unknown.0x4904"]
     assert (field["value"], field["role"]) == (0x80000, "unknown")
-    assert "0x4904 has unknown bits (0x80000)" in anekit("run", patched, "--random-inputs", status=2).stderr
+    assert (
+        "0x4904 has unknown bits (0x80000)"
+        in anekit("run", patched, "--random-inputs", status=2).stderr
+    )
 
 
 @pytest.mark.parametrize(
@@ -209,7 +223,9 @@ def test_inputs_may_omit_leading_ones_only(anekit, folder, tmp_path):
     np.save(tmp_path / "flat.npy", np.arange(77.0) - 1)
     np.save(tmp_path / "tall.npy", np.zeros((77, 1)))
     assert "= 0 0 1 2" in anekit("run", relu, "-i", f"image={tmp_path}/flat.npy").stdout
-    assert "[1, 1, 1, 77]" in anekit("run", relu, "-i", f"image={tmp_path}/tall.npy", status=2).stderr
+    assert (
+        "[1, 1, 1, 77]" in anekit("run", relu, "-i", f"image={tmp_path}/tall.npy", status=2).stderr
+    )
     assert "no input 'x'" in anekit("run", relu, "-i", f"x={tmp_path}/flat.npy", status=2).stderr
     assert "is not given" in anekit("run", relu, status=2).stderr
 
@@ -223,7 +239,9 @@ def cube_samples(tmp_path):
 
 def test_a_fitted_table_replaces_one_on_h13(anekit, folder, cube_samples, tmp_path):
     path = tmp_path / "cube.hwx"
-    fit = anekit.json("hwx", "patch", folder / "h13/sigmoid_w77.hwx", "--table", cube_samples, "-o", path)["fit"]
+    fit = anekit.json(
+        "hwx", "patch", folder / "h13/sigmoid_w77.hwx", "--table", cube_samples, "-o", path
+    )["fit"]
     x = np.linspace(-2, 2, 77).astype(np.float16)
     x[0] = fit["worst_input"]
     largest = np.abs(run(anekit, path, image=x) - x.astype(np.float64) ** 3).max()

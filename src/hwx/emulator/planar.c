@@ -39,9 +39,6 @@ static settings read_settings(const ak_hwx_task *task) {
 static source_row row_of(const ak_hwx_step *step, const ak_hwx_bench *bench, int id, int64_t plane,
                          int64_t y) {
     const ak_hwx_operand *source = &step->operands[id];
-    if (!ak_hwx_is_used(&source->view)) {
-        return (source_row){0};
-    }
     int64_t channels = ak_hwx_view_dim(&source->view, AK_HWX_C);
     int64_t height = ak_hwx_view_dim(&source->view, AK_HWX_H);
     int64_t width = ak_hwx_view_dim(&source->view, AK_HWX_W);
@@ -83,8 +80,10 @@ static inline double evaluate(const settings *how, const source_row rows[3], int
 static void find_rows(const ak_hwx_step *step, const ak_hwx_bench *bench, int64_t plane, int64_t y,
                       source_row rows[3]) {
     bool has_gains = step->type == AK_HWX_TASK_GAIN_OFFSET;
+    bool has_second = ak_hwx_is_used(&step->operands[AK_HWX_SRC2].view);
     rows[0] = row_of(step, bench, AK_HWX_SRC1, plane, y);
-    rows[1] = row_of(step, bench, AK_HWX_SRC2, plane, has_gains ? 0 : y);
+    rows[1] =
+        has_second ? row_of(step, bench, AK_HWX_SRC2, plane, has_gains ? 0 : y) : (source_row){0};
     rows[2] = has_gains ? row_of(step, bench, AK_HWX_SRC2, plane, 1) : (source_row){0};
 }
 
