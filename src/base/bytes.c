@@ -9,6 +9,9 @@
 
 #include "base/memory.h"
 
+/* Reading one byte of a file can map this much around it. */
+#define MAPPED_TOGETHER ((size_t)2 << 20)
+
 static void release_data(void *data, size_t size, ak_bytes_origin origin) {
     if (origin == AK_BYTES_HEAP) {
         ak_free(data);
@@ -79,10 +82,11 @@ void ak_bytes_evict(const ak_bytes *bytes, const void *start, size_t size) {
     if (bytes == NULL || bytes->origin != AK_BYTES_MAPPED) {
         return;
     }
-    size_t page = (size_t)sysconf(_SC_PAGESIZE);
     size_t offset = (size_t)((const char *)start - (const char *)bytes->data);
-    size_t first = offset / page * page;
-    (void)madvise((char *)bytes->data + first, offset + size - first, MADV_DONTNEED);
+    size_t first = offset / MAPPED_TOGETHER * MAPPED_TOGETHER;
+    size_t end = (offset + size + MAPPED_TOGETHER - 1) / MAPPED_TOGETHER * MAPPED_TOGETHER;
+    (void)madvise((char *)bytes->data + first, (end < bytes->size ? end : bytes->size) - first,
+                  MADV_DONTNEED);
 }
 
 ak_bytes *ak_bytes_retain(ak_bytes *bytes) {

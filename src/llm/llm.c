@@ -185,7 +185,7 @@ static void embed(anekit_llm *llm, const int32_t *tokens, ak_chunk chunk) {
             }
         }
         /* The system maps many pages around each row that is read, and they would add up. */
-        if (i % 64 == 63) {
+        if ((chunk.position + i) % 8 == 7) {
             ak_bytes_evict(table->owner, table->data,
                            (size_t)(table->type.dims[0] * ak_stored_row_size(table)));
         }

@@ -208,6 +208,7 @@ static ak_value *emit_vector(anekit_builder *builder, const ak_stored_tensor *st
     if (ak_builder_note(builder, whole != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY) &&
         whole != NULL) {
         ak_stored_row(stored, 0, whole);
+        ak_bytes_evict(stored->owner, stored->data, (size_t)ak_stored_row_size(stored));
         ak_convert(value->array.data, dtype, whole + first, ANEKIT_FP32, size);
     }
     ak_free(whole);

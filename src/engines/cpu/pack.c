@@ -6,8 +6,7 @@
 #include "engines/cpu/shared_weights.h"
 
 #define BATCH_RANK 2
-#define LEAST_EVICTED_EARLY (8 << 20)
-#define PAGES_WORTH_EVICTING (16 << 10)
+#define EVICTED_RUN (2 << 20)
 
 typedef struct pack_job {
     ak_view matrix; /* [depth..., columns] of the first batch */
@@ -44,17 +43,17 @@ void ak_pack_panel(const ak_view *source, int64_t offset, int64_t columns, void 
                     ak_view_strided(source, offset));
 }
 
-/* Where a panel is one run of the file, as an output channel's weights are, its pages go at once.
- * A large matrix is then never held twice. */
+/* Where a panel is one run of the file, as an output channel's weights are, the pages behind it go
+ * as packing moves on. A large matrix is then never held twice. */
 static void evict_panel(const pack_job *job, int64_t offset, int64_t width) {
     const ak_view *matrix = &job->matrix;
     const ak_cpu_storage *storage = matrix->storage;
     int64_t size =
         width * matrix->strides[matrix->type.rank - 1] * (int64_t)ak_dtype_size(matrix->type.dtype);
     const char *start = ak_view_at(matrix, offset);
-    if (storage->size >= LEAST_EVICTED_EARLY && size >= PAGES_WORTH_EVICTING) {
-        size = ak_min(size, storage->data + storage->size - start);
-        ak_bytes_evict(storage->owner, start, (size_t)size);
+    if (size > 0 && start - storage->data >= EVICTED_RUN &&
+        (start - storage->data) % EVICTED_RUN < size) {
+        ak_bytes_evict(storage->owner, start - EVICTED_RUN, EVICTED_RUN / 2);
     }
 }
 
