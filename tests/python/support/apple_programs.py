@@ -37,8 +37,8 @@ def add_layers(program: Program, operation: str, x: Var, y: Var) -> Var:
     if operation.startswith("four 1x1"):
         for layer in range(4):
             x = requantize(program, x, EIGHTH) if layer else x
-            weight = int8_weights(program, np.ones((64, 64, 1, 1), np.int8), EIGHTH)
-            x = program.conv(x, weight, name=y.name if layer == 3 else None)
+            ones = int8_weights(program, np.ones((64, 64, 1, 1), np.int8), EIGHTH)
+            x = program.conv(x, ones, name=y.name if layer == 3 else None)
         return x
     shape = re.findall(r"w\[([\d,]+)\]", operation)[0]
     weight = patterned(*map(int, shape.split(",")))

@@ -108,8 +108,13 @@ class RandomGraph:
         return self.program.conv(
             x,
             self.normal(shape, prod(shape[1:]) ** -0.5),
-            **{"op": "conv", "result": result, "pad_type": "custom", "pad": pads},
-            **{"strides": strides, "dilations": dilations, "groups": groups},
+            op="conv",
+            result=result,
+            pad_type="custom",
+            pad=pads,
+            strides=strides,
+            dilations=dilations,
+            groups=groups,
             **self.bias(filters),
         )
 
