@@ -262,8 +262,15 @@ def test_a_table_is_added_to_a_convolution(anekit, folder, cube_samples, patch, 
 
 def test_samples_as_people_have_them(anekit, tmp_path):
     path = tmp_path / "samples.csv"
-    path.write_bytes(b"\xef\xbb\xbfx,y\r\n# a ramp\r\n4, 4\r\n\r\n-4\t0\r\n0;0 # the corner")
+    path.write_bytes(b'\xef\xbb\xbfx,y\r\n# a ramp\r\n"4", 4\r\n\r\n-4\t0\r\n0;0 # the corner')
     assert anekit.json("hwx", "fit", path)["max_error"] == 0
-    for text, message in [("0 0\n1 one\n", "line 2"), ("0 0 0\n", "line 1"), ("", "two samples")]:
+    bad = {
+        "0 0\n1 one\n": "line 2",
+        "0 0 0\n": "line 1",
+        "": "two samples",
+        "y,x\n": "not 'y,x'",
+        "0,0\n#N/A,1\n1,1\n": "#N/A",
+    }
+    for text, message in bad.items():
         path.write_text(text)
         assert message in anekit("hwx", "fit", path, status=2).stderr

@@ -1,4 +1,5 @@
 /* Functions that are given as samples, in arrays or in a file. */
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,7 +84,13 @@ anekit_status anekit_activation_fit_samples(const double *x, const double *y, si
 }
 
 static bool is_separator(char letter) {
-    return letter == ' ' || letter == '\t' || letter == ',' || letter == ';';
+    return letter == ' ' || letter == '\t' || letter == ',' || letter == ';' || letter == '"';
+}
+
+/* A spreadsheet's "#DIV/0!" or "#N/A" is a bad sample, not a comment. */
+static bool starts_comment(const char *text, const char *end) {
+    return *text == '#' &&
+           !(end - text > 2 && isupper((unsigned char)text[1]) && !islower((unsigned char)text[2]));
 }
 
 /* Gives the number of words before any comment, and reads the first two. */
@@ -95,7 +102,7 @@ static anekit_status parse_line(const char *text, const char *end, double values
             text++;
         }
         const char *word = text;
-        while (text < end && !is_separator(*text) && *text != '#') {
+        while (text < end && !is_separator(*text) && !starts_comment(text, end)) {
             text++;
         }
         if (text == word || *out_count == 2) {
@@ -116,11 +123,15 @@ static anekit_status read_line(const char *text, const char *end, bool *may_be_h
         return ANEKIT_OK;
     }
     *may_be_heading = false;
-    if (is_heading) {
+    const char *first = text + (*text == '"');
+    bool starts_with_y =
+        end - first > 1 && tolower((unsigned char)first[0]) == 'y' && is_separator(first[1]);
+    if (is_heading && !starts_with_y) {
         return ANEKIT_OK;
     }
     if (status != ANEKIT_OK || count != 2) {
-        return ak_fail(ANEKIT_INVALID_DATA, "expected two numbers, an x and a y");
+        return ak_fail(ANEKIT_INVALID_DATA, "expected two numbers, an x and then a y, not '%.*s'",
+                       (int)(end - text > 60 ? 60 : end - text), text);
     }
     return add_sample(list, values[0], values[1]);
 }

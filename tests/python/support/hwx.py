@@ -3,8 +3,10 @@
 import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 PAGE = 0x4000
 FIRST_ADDRESS = 0x30000000
@@ -106,16 +108,18 @@ def container(
     return padded(header + body, PAGE) + payload
 
 
-def pack_weights(weights: np.ndarray, lanes: int, cores: int = 16) -> bytes:
+def pack_weights(weights: NDArray[Any], lanes: int, cores: int = 16) -> bytes:
     """[output, input, ky, kx] as the cores read it, for outputs that fill whole passes."""
     passes = weights.reshape(-1, cores, lanes, weights[0].size)
     return b"".join(padded(core.tobytes(), 64) for core in passes.transpose(1, 0, 3, 2))
 
 
-def correlate(x: np.ndarray, weights: np.ndarray, pads: Iterable[tuple[int, int]]) -> np.ndarray:
+def correlate(
+    x: NDArray[Any], weights: NDArray[Any], pads: Iterable[tuple[int, int]]
+) -> NDArray[Any]:
     """A dense or depthwise convolution of [C, H, W] with stride 1, in float64."""
     x = np.pad(x.astype(np.float64), [(0, 0), *pads])
-    windows = np.lib.stride_tricks.sliding_window_view(x, weights.shape[2:], axis=(1, 2))
+    windows = np.lib.stride_tricks.sliding_window_view(x, (1, *weights.shape[2:]))[:, :, :, 0]
     if weights.shape[1] == len(x):
         return np.tensordot(weights.astype(np.float64), windows, axes=((1, 2, 3), (0, 3, 4)))
     return np.asarray(np.einsum("chwyx,cyx->chw", windows, weights[:, 0].astype(np.float64)))
