@@ -49,7 +49,8 @@ linux() {
 build_stub() {
     local stub=$ANEKIT_SYSROOT/lib/lib$1
     nm -D --defined-only --without-symbol-versions "$(cc -print-file-name="lib$1.so")" |
-        awk '$2 == "T" { print "void " $3 "(void) {}" }' >"$stub.c"
+        awk '$2 == "T" { print "void " $3 "(void) {}" }
+             $2 ~ /^[RDB]$/ { print "char " $3 " = 1;" }' >"$stub.c"
     "$ANEKIT_SYSROOT/bin/cc" -shared -o "$stub.dylib" "$stub.c"
 }
 
