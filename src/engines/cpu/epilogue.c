@@ -173,6 +173,7 @@ void ak_epilogue_finish(const ak_epilogue *epilogue, const ak_kernels *kernels,
         ak_code_move move = epilogue->code_rule;
         move.rows = rows;
         move.columns = columns;
+        move.holds_sums = true;
         move.reals = sums;
         move.real_stride = stride;
         move.codes = ak_view_at(&epilogue->out, ak_grid_offset(&epilogue->out, at));

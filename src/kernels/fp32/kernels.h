@@ -80,6 +80,7 @@ typedef struct ak_code_move {
     float scale;
     int zero_point;
     bool is_unsigned;
+    bool holds_sums; /* `reals` come straight from a product */
     int64_t rows;
     int64_t columns;
     float *reals;

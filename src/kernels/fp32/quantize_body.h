@@ -70,7 +70,28 @@ AK_INLINE void move_codes(bool quantizes, ak_code_move move) {
     }
 }
 
+/* Sums have been rounded already, so a tie among them means nothing and one product will do. */
+static void quantize_sums(const ak_code_move move) {
+    float reciprocal = 1 / move.scale;
+    vec low = vec_splat(-128 * move.scale);
+    vec high = vec_splat(127 * move.scale);
+    for (int64_t row = 0; row < move.rows; row++) {
+        const float *sums = move.reals + row * move.real_stride;
+        int8_t *codes = move.codes + row * move.code_stride;
+        for (int64_t column = 0; column < move.columns; column += LANES) {
+            vec x = vec_load(sums + column, LANES);
+            vec steps = nearest_whole_product(vec_clamp(x, low, high), reciprocal);
+            vec_store_int8(codes + column, vec_if_nan(x, vec_splat(0), steps));
+        }
+    }
+}
+
 static void quantize(const ak_code_move *move) {
+    if (move->holds_sums && move->zero_point == 0 && !move->is_unsigned &&
+        move->columns % LANES == 0) {
+        quantize_sums(*move);
+        return;
+    }
     move_codes(true, *move);
 }
 
