@@ -77,6 +77,8 @@ if(ANEKIT_EXAMPLES)
   endforeach()
 endif()
 
+include(cmake/mpi.cmake OPTIONAL)
+include(cmake/fuzz.cmake OPTIONAL)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 include(cmake/install.cmake)
 

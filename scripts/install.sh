@@ -10,6 +10,8 @@ build    header:jansson.h              libjansson-dev         jansson
 build    header:pcre2.h                libpcre2-dev           pcre2
 build    header:utf8proc.h             libutf8proc-dev        utf8proc
 test     header:cmocka.h               libcmocka-dev          cmocka
+mpi      program:mpirun                openmpi-bin            open-mpi
+mpi      debian:libopenmpi-dev         libopenmpi-dev         -
 python   python:                       python3-venv           python@3.12
 long     program:valgrind              valgrind               -
 format   program:clang-format          clang-format           clang-format

@@ -1,0 +1,17 @@
+#include "command.h"
+#include "common.h"
+
+static cli_exit run(const cli_args *args) {
+    (void)args;
+    return cli_bad_input("this build has no `plan`");
+}
+
+static const cli_option *const options[] = {NULL};
+
+const cli_command cli_plan_command = {
+    .name = "plan",
+    .operands = "",
+    .summary = "Not in this build",
+    .options = options,
+    .run = run,
+};

@@ -1,0 +1,6 @@
+#ifndef ANEKIT_ADVICE_H
+#define ANEKIT_ADVICE_H
+
+#include "anekit/model.h"
+
+#endif

@@ -1,0 +1,6 @@
+#ifndef ANEKIT_AUTODIFF_H
+#define ANEKIT_AUTODIFF_H
+
+#include "anekit/model.h"
+
+#endif

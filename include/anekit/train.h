@@ -1,0 +1,6 @@
+#ifndef ANEKIT_TRAIN_H
+#define ANEKIT_TRAIN_H
+
+#include "anekit/model.h"
+
+#endif
