@@ -3,6 +3,7 @@
 #include <utf8proc.h>
 
 #include "base/checked.h"
+#include "base/clock.h"
 #include "llm/llm.h"
 #include "llm/sampler.h"
 

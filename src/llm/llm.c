@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/checked.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "llm/rope.h"
 #include "runtime/engines.h"
@@ -16,12 +16,6 @@
 #define LEAST_ANE_TOKENS 32
 /* A model that leaves fp16's range this often in one prompt is better off on cpu. */
 #define MOST_OVERFLOWS 4
-
-double ak_seconds(void) {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
-}
 
 ak_cache_name ak_name_cache(const char *prefix, int64_t layer, ak_llm_part part) {
     ak_cache_name name;

@@ -33,8 +33,6 @@ typedef struct ak_chunk {
     int64_t count;
 } ak_chunk;
 
-double ak_seconds(void);
-
 /* The name of a layer's keys (AK_KEY) or values (AK_VALUE), as a state or a port. */
 typedef struct ak_cache_name {
     char text[32];

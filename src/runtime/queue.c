@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "runtime/queued_run.h"
 
@@ -50,12 +51,6 @@ struct anekit_queue {
     bool is_closing;
     bool is_abandoned; /* so the worker must free the queue */
 };
-
-static double seconds_on(clockid_t clock) {
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
-}
 
 static void destroy(anekit_queue *queue) {
     pthread_cond_destroy(&queue->has_progress);
@@ -103,7 +98,7 @@ static anekit_status result_of(const anekit_queue *queue, anekit_request request
 }
 
 static double time_left(const anekit_queue *queue) {
-    return queue->head_time + queue->time_limit - seconds_on(CLOCK_MONOTONIC);
+    return queue->head_time + queue->time_limit - ak_seconds();
 }
 
 static anekit_status time_out(const anekit_queue *queue) {
@@ -119,7 +114,7 @@ static anekit_status await_progress(anekit_queue *queue) {
     if (left <= 0) {
         return time_out(queue);
     }
-    double until = seconds_on(CLOCK_REALTIME) + fmin(left, LONGEST_SLEEP);
+    double until = ak_seconds_on(CLOCK_REALTIME) + fmin(left, LONGEST_SLEEP);
     struct timespec deadline = {(time_t)until, (long)((until - floor(until)) * 1e9)};
     (void)pthread_cond_timedwait(&queue->has_progress, &queue->mutex, &deadline);
     return ANEKIT_OK;
@@ -146,7 +141,7 @@ static void run_oldest(anekit_queue *queue) {
     ak_queued_run_release(&run);
     pthread_mutex_lock(&queue->mutex);
     queue->ended++;
-    queue->head_time = seconds_on(CLOCK_MONOTONIC);
+    queue->head_time = ak_seconds();
     pthread_cond_broadcast(&queue->has_progress);
 }
 
@@ -254,7 +249,7 @@ static anekit_status enqueue(anekit_queue *queue, anekit_program *program,
                                  queue->buffer_table + slot * queue->table_width,
                                  &queue->slots[slot]));
     if (queue->submitted++ == queue->ended) {
-        queue->head_time = seconds_on(CLOCK_MONOTONIC);
+        queue->head_time = ak_seconds();
         pthread_cond_signal(&queue->has_work);
     }
     return ANEKIT_OK;

@@ -12,6 +12,7 @@
 #include <sys/utsname.h>
 #endif
 
+#include "base/clock.h"
 #include "base/file.h"
 
 const char ak_host_engine_name[] = "ane";
@@ -74,9 +75,7 @@ const char *ak_host_cache_folder(ak_arena *arena) {
 }
 
 double ak_host_now(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+    return ak_seconds();
 }
 
 void ak_host_wait(double seconds) {
