@@ -8,6 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "kernels/fp32/training.h"
 #include "kernels/isa.h"
 
 typedef enum ak_move {
@@ -256,6 +257,10 @@ typedef struct ak_kernels {
     void (*winograd_weights)(const float *taps, int64_t count, float *points, int64_t point_stride);
     void (*winograd_input)(const ak_winograd_tile *tile);
     void (*winograd_output)(const ak_winograd_tile *tile);
+    ak_gradient_summary (*add_gradients)(const ak_gradient_block *block);
+    void (*adamw)(const ak_adamw_run *run);
+    void (*fold_logits)(const ak_logit_tile *tile);
+    void (*logit_gradients)(const ak_logit_tile *tile);
 } ak_kernels;
 
 extern const ak_kernels ak_kernels_scalar;

@@ -6,6 +6,7 @@
 #include "kernels/fp32/quantize_body.h"
 #include "kernels/fp32/rows_body.h"
 #include "kernels/fp32/taps_body.h"
+#include "kernels/fp32/training_body.h"
 #include "kernels/fp32/vector_body.h"
 #include "kernels/fp32/winograd_body.h"
 
@@ -32,4 +33,8 @@ const ak_kernels KERNEL_TABLE = {
     .winograd_weights = winograd_weights,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
+    .add_gradients = add_gradients,
+    .adamw = adamw,
+    .fold_logits = fold_logits,
+    .logit_gradients = logit_gradients,
 };
