@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "classes.h"
 #include "inputs.h"
 #include "print.h"
 #include "run.h"
@@ -21,6 +22,7 @@ typedef struct run_job {
     anekit_buffer **inputs;
     anekit_buffer **outputs;
     anekit_array *results; /* dense copies of the outputs */
+    json_t *classes;       /* of each dictionary among the outputs */
     size_t input_count;
     size_t output_count;
     cli_times times;
@@ -39,6 +41,7 @@ static cli_exit load(run_job *job) {
     CLI_TRY(cli_check(anekit_compile(job->model.model, &job->model.options, &job->program)));
     job->times.load_ms += cli_now_ms() - start;
     cli_print_notes(job->program);
+    job->classes = cli_json_classes(&job->model);
     return CLI_DONE;
 }
 
@@ -153,7 +156,12 @@ static cli_exit print_json(const run_job *job) {
     json_t *outputs = json_array();
     for (size_t i = 0; i < job->output_count; i++) {
         anekit_port port = output_port(job, i);
-        json_array_append_new(outputs, cli_json_port(&port));
+        json_t *output = cli_json_port(&port);
+        json_t *classes = json_object_get(job->classes, port.name);
+        if (classes != NULL) {
+            cli_json_add_dictionary(output, classes, &job->results[i]);
+        }
+        json_array_append_new(outputs, output);
     }
     size_t segments = anekit_program_segment_count(job->program);
     json_t *report = json_object();
@@ -175,7 +183,12 @@ static cli_exit print_json(const run_job *job) {
 static void print_text(const run_job *job) {
     for (size_t i = 0; i < job->output_count; i++) {
         anekit_port port = output_port(job, i);
-        cli_print_output(&port, &job->results[i]);
+        const json_t *classes = json_object_get(job->classes, port.name);
+        if (classes != NULL) {
+            cli_print_dictionary(&port, classes, &job->results[i]);
+        } else {
+            cli_print_output(&port, &job->results[i]);
+        }
     }
     json_t *counts = placement(job->program);
     const char *engine = NULL;
@@ -248,6 +261,7 @@ static cli_exit run(const cli_args *args) {
     free((void *)job.inputs);
     free((void *)job.outputs);
     free(job.results);
+    json_decref(job.classes);
     anekit_program_free(job.program);
     cli_inputs_free(&job.files);
     cli_model_close(&job.model);

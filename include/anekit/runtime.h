@@ -69,6 +69,11 @@ ANEKIT_API anekit_status anekit_program_random_input(const anekit_program *progr
  * may be passed to any program that has a port of the same type. */
 ANEKIT_API anekit_status anekit_buffer_create(const anekit_program *program, const char *name,
                                               anekit_buffer **out_buffer);
+
+/* A buffer over the caller's own elements, which must outlive it and be aligned to their size. It
+ * serves any port of that type; `cpu` works on it in place. An output's elements must not overlap
+ * those of another port. */
+ANEKIT_API anekit_status anekit_buffer_wrap(const anekit_array *array, anekit_buffer **out_buffer);
 ANEKIT_API void anekit_buffer_free(anekit_buffer *buffer);
 
 /* An output whose shape depends on the data takes its shape at each run. The strings in an output
@@ -95,5 +100,11 @@ ANEKIT_API anekit_status anekit_run(anekit_program *program, anekit_buffer *cons
 ANEKIT_API anekit_status anekit_program_state(anekit_program *program, const char *name,
                                               anekit_buffer **out_buffer);
 ANEKIT_API anekit_status anekit_program_reset_state(anekit_program *program);
+
+/* Keeps a state in the caller's buffer from now on, so that one program can serve several sequences
+ * in turn. The buffer must last until another is bound, or the program's last use. The program's
+ * own is freed, so it must not be the `state_owner` of another. */
+ANEKIT_API anekit_status anekit_program_bind_state(anekit_program *program, const char *name,
+                                                   anekit_buffer *buffer);
 
 #endif

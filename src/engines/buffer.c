@@ -20,12 +20,64 @@ anekit_status ak_buffer_create_host(const anekit_type *type, anekit_buffer **out
     return ANEKIT_OK;
 }
 
+static anekit_status lock_borrowed(anekit_buffer *buffer, ak_access access) {
+    (void)buffer;
+    (void)access;
+    return ANEKIT_OK;
+}
+
+static void unlock_borrowed(anekit_buffer *buffer, ak_access access) {
+    (void)buffer;
+    (void)access;
+}
+
+static void release_borrowed(anekit_buffer *buffer) {
+    (void)buffer;
+}
+
+static const ak_storage borrowed_storage = {lock_borrowed, unlock_borrowed, release_borrowed};
+
+static anekit_status check_borrowable(const anekit_array *array) {
+    AK_TRY(ak_type_validate(&array->type));
+    if (array->type.kind == ANEKIT_LIST || ak_type_bytes(&array->type) < 0) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "a buffer cannot hold %s",
+                       AK_TYPE_TEXT(&array->type));
+    }
+    size_t alignment = ((size_t)anekit_dtype_bits(array->type.dtype) + 7) / 8;
+    if (array->data == NULL || (uintptr_t)array->data % alignment != 0) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                       "the array's data is null, or is not aligned to %zu bytes", alignment);
+    }
+    return ANEKIT_OK;
+}
+
+anekit_status anekit_buffer_wrap(const anekit_array *array, anekit_buffer **out_buffer) {
+    if (out_buffer != NULL) {
+        *out_buffer = NULL;
+    }
+    if (array == NULL || out_buffer == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_buffer_wrap was given a null pointer");
+    }
+    AK_TRY(check_borrowable(array));
+    anekit_buffer *buffer = ak_alloc(1, sizeof *buffer);
+    if (buffer == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    buffer->type = array->type;
+    ak_dense_strides(&array->type, buffer->strides);
+    buffer->data = array->data;
+    buffer->capacity = (size_t)ak_type_bytes(&array->type);
+    buffer->storage = &borrowed_storage;
+    *out_buffer = buffer;
+    return ANEKIT_OK;
+}
+
 anekit_status ak_buffer_resize(anekit_buffer *buffer, const anekit_type *type) {
     if (buffer->storage != NULL) {
         if (ak_same_shape(&buffer->type, type)) {
             return ANEKIT_OK;
         }
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "an engine's buffer of %s cannot become %s",
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "a fixed buffer of %s cannot become %s",
                        AK_TYPE_TEXT(&buffer->type), AK_TYPE_TEXT(type));
     }
     int64_t size = ak_type_bytes(type);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/checked.h"
+#include "formats/proto_features.h"
 #include "formats/proto_shapes.h"
 #include "formats/proto_values.h"
 
@@ -11,10 +12,12 @@ enum {
     MODEL_DESCRIPTION = 2,
     MODEL_PROGRAM = 502,
     DESCRIPTION_INPUTS = 1,
+    DESCRIPTION_OUTPUTS = 10,
     DESCRIPTION_FUNCTIONS = 20,
     DESCRIPTION_DEFAULT_FUNCTION = 21,
     FUNCTION_DESCRIPTION_NAME = 1,
     FUNCTION_DESCRIPTION_INPUTS = 2,
+    FUNCTION_DESCRIPTION_OUTPUTS = 3,
     PROGRAM_FUNCTIONS = 2,
     PROGRAM_ATTRIBUTES = 4,
     FUNCTION_INPUTS = 1,
@@ -201,13 +204,16 @@ static anekit_status read_function(const model_reader *reader, ak_proto entry,
     return ak_assembler_finish(assembler);
 }
 
-static anekit_status add_features(model_reader *reader, const char *function, size_t length,
-                                  input_features features) {
+static anekit_status add_features(model_reader *reader, const char *function,
+                                  input_features features, int outputs_field) {
+    anekit_model *model = reader->weights->model;
+    AK_TRY(ak_proto_read_features(features.message, features.field, function, model));
+    AK_TRY(ak_proto_read_features(features.message, outputs_field, function, model));
     void *copy = ak_arena_copy(&reader->arena, &features, sizeof features);
     if (copy == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    return ak_name_map_put(&reader->features_by_function, function, length, copy);
+    return ak_name_map_put(&reader->features_by_function, function, strlen(function), copy);
 }
 
 /* A model of one function describes it at the top; one of several has a list. */
@@ -217,13 +223,15 @@ static anekit_status read_description(model_reader *reader, ak_proto description
     if (default_function.size > 0) {
         AK_TRY(ak_proto_string(default_function, &model->arena, &model->default_function));
     }
-    AK_TRY(add_features(reader, "main", strlen("main"),
-                        (input_features){description, DESCRIPTION_INPUTS}));
+    AK_TRY(add_features(reader, "main", (input_features){description, DESCRIPTION_INPUTS},
+                        DESCRIPTION_OUTPUTS));
     ak_proto function;
     while (ak_proto_next(&description, DESCRIPTION_FUNCTIONS, &function)) {
-        ak_proto name = ak_proto_get(function, FUNCTION_DESCRIPTION_NAME);
-        AK_TRY(add_features(reader, (const char *)name.data, name.size,
-                            (input_features){function, FUNCTION_DESCRIPTION_INPUTS}));
+        const char *name = NULL;
+        AK_TRY(ak_proto_string(ak_proto_get(function, FUNCTION_DESCRIPTION_NAME), &model->arena,
+                               &name));
+        AK_TRY(add_features(reader, name, (input_features){function, FUNCTION_DESCRIPTION_INPUTS},
+                            FUNCTION_DESCRIPTION_OUTPUTS));
     }
     return ANEKIT_OK;
 }

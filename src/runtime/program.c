@@ -169,6 +169,30 @@ anekit_status anekit_program_state(anekit_program *program, const char *name,
     return ANEKIT_OK;
 }
 
+anekit_status anekit_program_bind_state(anekit_program *program, const char *name,
+                                        anekit_buffer *buffer) {
+    anekit_buffer *present = NULL;
+    AK_TRY(anekit_program_state(program, name, &present));
+    AK_TRY(ak_with_context(ak_buffer_check_ready(buffer), "state '%s'", name));
+    ak_program_tensor *tensor = ak_name_map_get(&program->tensors_by_name, name, strlen(name));
+    if (!ak_type_equal(&buffer->type, &tensor->port.type)) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "state '%s' is %s, but the buffer holds %s", name,
+                       AK_TYPE_TEXT(&tensor->port.type), AK_TYPE_TEXT(&buffer->type));
+    }
+    if (ak_is_held(&program->holds) || atomic_load(&program->is_running)) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the program is running; wait for it first");
+    }
+    if (buffer == present) {
+        return ANEKIT_OK;
+    }
+    if (ak_tensor_is_owned(tensor)) {
+        anekit_buffer_free(present);
+    }
+    tensor->buffer = buffer;
+    tensor->is_borrowed = true;
+    return ANEKIT_OK;
+}
+
 static anekit_status clear_buffer(anekit_buffer *buffer) {
     void *data = NULL;
     AK_TRY(anekit_buffer_map(buffer, &data));

@@ -19,7 +19,7 @@ typedef struct ak_program_tensor {
     anekit_port port; /* an internal tensor has no name */
     ak_tensor_role role;
     anekit_buffer *buffer; /* the program's own, or the caller's during a run */
-    bool is_borrowed;      /* a state whose buffer is another program's */
+    bool is_borrowed;      /* a state whose buffer is another program's, or the caller's */
     ak_input_use use;      /* of an input */
 
     /* The port whose engine should provide the storage; a null step means host memory. */
