@@ -143,12 +143,12 @@ typedef struct anekit_training_options {
     const char *tokenizer;       /* by default the model's own; for a preset, bytes */
     double validation_share;     /* a tenth, but at most 2^20 tokens; or ANEKIT_OFF */
 
-    int64_t steps;          /* in all, with those before a checkpoint */
-    int64_t accumulate;     /* micro-batches a step in each process: 1 */
-    double learning_rate;   /* at its peak; the default suits the model */
-    double final_rate;      /* where the cosine ends: a tenth of the peak, or ANEKIT_OFF for 0 */
-    int64_t warmup;         /* a tenth of the steps, but at most 100; or ANEKIT_OFF */
-    int64_t validate_every; /* half of the steps, but at most 250; and always the last */
+    int64_t steps;             /* in all, with those before a checkpoint */
+    int64_t accumulate;        /* micro-batches a step in each process: 1 */
+    double learning_rate;      /* at its peak; the default suits the model */
+    double final_rate;         /* where the cosine ends: a tenth of the peak, or ANEKIT_OFF for 0 */
+    int64_t warmup;            /* a tenth of the steps, but at most 100; or ANEKIT_OFF */
+    int64_t validate_every;    /* half of the steps, but at most 250; and always the last */
     int64_t validation_tokens; /* the most to look at each time; ANEKIT_OFF for all */
     int64_t save_every;        /* steps; by default every five minutes; and always the last */
 } anekit_training_options;

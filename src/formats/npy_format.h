@@ -2,6 +2,7 @@
 #ifndef AK_FORMATS_NPY_FORMAT_H
 #define AK_FORMATS_NPY_FORMAT_H
 
+#include "base/bytes.h"
 #include "ir/type.h"
 
 #define AK_NPY_MAGIC "\x93NUMPY"
@@ -17,5 +18,8 @@ static inline const char *ak_npy_code(anekit_dtype dtype) {
     };
     return codes[dtype];
 }
+
+/* The array where it lies, perhaps misaligned. Its data is null if loading would rearrange it. */
+anekit_status ak_npy_view(const ak_bytes *file, anekit_array *out_view);
 
 #endif

@@ -232,16 +232,31 @@ static void swap_bytes(uint8_t *data, size_t total, size_t size) {
     }
 }
 
-static anekit_status read_array(const ak_bytes *file, anekit_array *array) {
-    npy_header header = {0};
-    AK_TRY(read_header(file, &header));
-    size_t size = (size_t)ak_type_bytes(&header.type);
-    if (size > file->size - header.data_offset) {
+static anekit_status read_layout(const ak_bytes *file, npy_header *header) {
+    AK_TRY(read_header(file, header));
+    size_t size = (size_t)ak_type_bytes(&header->type);
+    if (size > file->size - header->data_offset) {
         return ak_fail(ANEKIT_INVALID_DATA,
                        "the file is truncated: a %s needs %zu bytes after byte %zu, but %zu follow",
-                       AK_TYPE_TEXT(&header.type), size, header.data_offset,
-                       file->size - header.data_offset);
+                       AK_TYPE_TEXT(&header->type), size, header->data_offset,
+                       file->size - header->data_offset);
     }
+    return ANEKIT_OK;
+}
+
+anekit_status ak_npy_view(const ak_bytes *file, anekit_array *out_view) {
+    npy_header header = {0};
+    AK_TRY(read_layout(file, &header));
+    bool is_in_order = !header.big_endian && !header.fortran_order;
+    *out_view =
+        (anekit_array){header.type, is_in_order ? (char *)file->data + header.data_offset : NULL};
+    return ANEKIT_OK;
+}
+
+static anekit_status read_array(const ak_bytes *file, anekit_array *array) {
+    npy_header header = {0};
+    AK_TRY(read_layout(file, &header));
+    size_t size = (size_t)ak_type_bytes(&header.type);
     AK_TRY(anekit_array_create(&header.type, array));
     const char *source = (const char *)file->data + header.data_offset;
     uint8_t *data = array->data;

@@ -63,7 +63,7 @@ static anekit_status read_tensors(ak_tensor_set *set, ak_bytes *file, json_t *he
     const char *name = NULL;
     const json_t *entry = NULL;
     json_object_foreach(header, name, entry) {
-        if (strcmp(name, "__metadata__") == 0) {
+        if (strcmp(name, AK_SAFETENSORS_METADATA) == 0) {
             continue;
         }
         ak_stored_tensor tensor = {.owner = file};
@@ -76,7 +76,7 @@ static anekit_status read_tensors(ak_tensor_set *set, ak_bytes *file, json_t *he
     return ANEKIT_OK;
 }
 
-static anekit_status read_file(ak_tensor_set *set, ak_bytes *file) {
+static anekit_status read_file(ak_tensor_set *set, ak_bytes *file, json_t **out_metadata) {
     uint64_t length = UINT64_MAX;
     if (file->size >= LENGTH_SIZE) {
         memcpy(&length, file->data, LENGTH_SIZE);
@@ -92,14 +92,22 @@ static anekit_status read_file(ak_tensor_set *set, ak_bytes *file) {
                        LENGTH_SIZE + error.position, error.text);
     }
     anekit_status status = read_tensors(set, file, header, LENGTH_SIZE + length);
+    if (status == ANEKIT_OK && out_metadata != NULL) {
+        *out_metadata = json_incref(json_object_get(header, AK_SAFETENSORS_METADATA));
+    }
     json_decref(header);
     return status;
 }
 
-anekit_status ak_safetensors_open(ak_tensor_set *set, const char *path) {
+anekit_status ak_safetensors_open_with_metadata(ak_tensor_set *set, const char *path,
+                                                json_t **out_metadata) {
     ak_bytes *file = NULL;
     AK_TRY(ak_tensor_set_map(set, path, &file));
-    return ak_with_context(read_file(set, file), "%s", path);
+    return ak_with_context(read_file(set, file, out_metadata), "%s", path);
+}
+
+anekit_status ak_safetensors_open(ak_tensor_set *set, const char *path) {
+    return ak_safetensors_open_with_metadata(set, path, NULL);
 }
 
 static anekit_status open_shard(ak_tensor_set *set, const char *folder, const char *written,
