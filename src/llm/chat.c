@@ -1,7 +1,9 @@
 /* Conversations as tokens. What people wrote is never read as special tokens. */
-#include "anekit/llm.h"
+#include "llm/chat.h"
+
+#include <string.h>
+
 #include "base/checked.h"
-#include "base/text.h"
 #include "ir/type.h"
 
 /* A turn is: opening, role, after_role, gap, content, closing, after_turn. */
@@ -21,6 +23,7 @@ static const chat_format formats[] = {
 
 typedef struct encoder {
     const anekit_tokenizer *tokenizer;
+    ak_text *replies;
     ak_text tokens;
     ak_text text; /* since the last special token */
 } encoder;
@@ -59,6 +62,28 @@ static anekit_status open_turn(encoder *self, const chat_format *format, const c
     return ANEKIT_OK;
 }
 
+static size_t token_count(const encoder *self) {
+    return self->tokens.size / sizeof(int32_t);
+}
+
+static anekit_status add_turn(encoder *self, const chat_format *format, anekit_message message) {
+    AK_TRY(open_turn(self, format, message.role));
+    bool marks = self->replies != NULL && strcmp(message.role, "assistant") == 0;
+    if (marks) {
+        AK_TRY(flush_text(self)); /* a model is prompted with exactly this much */
+    }
+    ak_reply reply = {token_count(self)};
+    ak_text_format(&self->text, "%s", message.content);
+    AK_TRY(add_special(self, format->closing));
+    if (marks) {
+        reply.end = token_count(self);
+        ak_text_append(self->replies, &reply, sizeof reply);
+        AK_TRY(self->replies->status);
+    }
+    ak_text_format(&self->text, "%s", format->after_turn);
+    return ANEKIT_OK;
+}
+
 static anekit_status encode(encoder *self, const chat_format *format,
                             const anekit_message *messages, size_t count) {
     AK_TRY(add_special(self, format->start));
@@ -66,13 +91,35 @@ static anekit_status encode(encoder *self, const chat_format *format,
         if (messages[i].role == NULL || messages[i].content == NULL) {
             return ak_fail(ANEKIT_INVALID_ARGUMENT, "message %zu lacks a role or a content", i);
         }
-        AK_TRY(open_turn(self, format, messages[i].role));
-        ak_text_format(&self->text, "%s", messages[i].content);
-        AK_TRY(add_special(self, format->closing));
-        ak_text_format(&self->text, "%s", format->after_turn);
+        AK_TRY(add_turn(self, format, messages[i]));
     }
-    AK_TRY(open_turn(self, format, "assistant"));
+    if (self->replies == NULL) {
+        AK_TRY(open_turn(self, format, "assistant"));
+    }
     return flush_text(self);
+}
+
+anekit_status ak_chat_encode(const anekit_tokenizer *tokenizer, const anekit_message *messages,
+                             size_t count, ak_text *replies, anekit_array *out_tokens) {
+    *out_tokens = (anekit_array){0};
+    for (size_t i = 0; i < AK_COUNT_OF(formats); i++) {
+        if (anekit_tokenizer_find(tokenizer, formats[i].opening) < 0) {
+            continue;
+        }
+        encoder self = {tokenizer, replies};
+        anekit_status status = encode(&self, &formats[i], messages, count);
+        ak_text_free(&self.text);
+        if (status != ANEKIT_OK) {
+            ak_text_free(&self.tokens);
+            return status;
+        }
+        int64_t size = (int64_t)token_count(&self);
+        *out_tokens = (anekit_array){ak_tensor_type(ANEKIT_INT32, 1, &size), self.tokens.data};
+        return ANEKIT_OK;
+    }
+    return ak_fail(ANEKIT_UNSUPPORTED,
+                   "the tokenizer has the tokens of neither ChatML nor Llama 3's "
+                   "chat format; use a plain prompt");
 }
 
 anekit_status anekit_chat_encode(const anekit_tokenizer *tokenizer, const anekit_message *messages,
@@ -80,23 +127,5 @@ anekit_status anekit_chat_encode(const anekit_tokenizer *tokenizer, const anekit
     if (tokenizer == NULL || (messages == NULL && count > 0) || out_tokens == NULL) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_chat_encode was given a null pointer");
     }
-    *out_tokens = (anekit_array){0};
-    for (size_t i = 0; i < AK_COUNT_OF(formats); i++) {
-        if (anekit_tokenizer_find(tokenizer, formats[i].opening) < 0) {
-            continue;
-        }
-        encoder self = {tokenizer};
-        anekit_status status = encode(&self, &formats[i], messages, count);
-        ak_text_free(&self.text);
-        if (status != ANEKIT_OK) {
-            ak_text_free(&self.tokens);
-            return status;
-        }
-        int64_t size = (int64_t)(self.tokens.size / sizeof(int32_t));
-        *out_tokens = (anekit_array){ak_tensor_type(ANEKIT_INT32, 1, &size), self.tokens.data};
-        return ANEKIT_OK;
-    }
-    return ak_fail(ANEKIT_UNSUPPORTED,
-                   "the tokenizer has the tokens of neither ChatML nor Llama 3's "
-                   "chat format; use a plain prompt");
+    return ak_chat_encode(tokenizer, messages, count, NULL, out_tokens);
 }

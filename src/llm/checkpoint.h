@@ -117,6 +117,8 @@ typedef struct ak_tensor_names {
     bool transposes_layers;
 } ak_tensor_names;
 
+const ak_tensor_names *ak_hugging_face_names(const ak_llm_family *family);
+
 /* Finds every part by name and checks its shape. An absent head is the embedding, if it may be. */
 anekit_status ak_checkpoint_find_parts(ak_checkpoint *checkpoint, const ak_tensor_names *names,
                                        bool may_tie_head);

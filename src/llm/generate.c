@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "base/clock.h"
+#include "llm/generate.h"
 #include "llm/llm.h"
 #include "llm/sampler.h"
 
@@ -153,13 +154,9 @@ static anekit_status run(generator *self, const int32_t *prompt, size_t prompt_s
     return ANEKIT_OK;
 }
 
-anekit_status anekit_llm_check_tokenizer(const anekit_llm *llm, const anekit_tokenizer *tokenizer) {
-    if (llm == NULL || tokenizer == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the model or the tokenizer is null");
-    }
+anekit_status ak_check_tokenizer(size_t vocabulary, const anekit_tokenizer *tokenizer) {
     /* Models pad their vocabulary to a round size, by a few hundred tokens at most. */
     size_t size = anekit_tokenizer_size(tokenizer);
-    size_t vocabulary = llm->info.vocabulary;
     if (size > vocabulary || vocabulary - size > (size_t)ak_max(128, (int64_t)vocabulary / 64)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
                        "the tokenizer has %zu tokens, but the model's vocabulary has %zu; give the "
@@ -167,6 +164,13 @@ anekit_status anekit_llm_check_tokenizer(const anekit_llm *llm, const anekit_tok
                        size, vocabulary);
     }
     return ANEKIT_OK;
+}
+
+anekit_status anekit_llm_check_tokenizer(const anekit_llm *llm, const anekit_tokenizer *tokenizer) {
+    if (llm == NULL || tokenizer == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the model or the tokenizer is null");
+    }
+    return ak_check_tokenizer(llm->info.vocabulary, tokenizer);
 }
 
 anekit_status anekit_generate(anekit_llm *llm, const anekit_tokenizer *tokenizer,

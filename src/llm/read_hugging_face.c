@@ -49,6 +49,10 @@ static const ak_tensor_names gpt2_names = {
     .transposes_layers = true,
 };
 
+const ak_tensor_names *ak_hugging_face_names(const ak_llm_family *family) {
+    return family->is_gpt2 ? &gpt2_names : &llama_names;
+}
+
 static double number_or(const json_t *object, const char *key, double fallback) {
     const json_t *value = json_object_get(object, key);
     if (value == NULL || json_is_null(value)) {
@@ -192,7 +196,7 @@ anekit_status ak_read_hugging_face(const char *folder, ak_checkpoint *checkpoint
     AK_TRY(read_generation_config(generation_path, &checkpoint->config));
     AK_TRY(ak_safetensors_open_folder(set, folder));
     /* A model saved without its head class has no prefix. */
-    ak_tensor_names names = is_gpt2 ? gpt2_names : llama_names;
+    ak_tensor_names names = *ak_hugging_face_names(checkpoint->config.family);
     if (ak_tensor_set_find(set, is_gpt2 ? "wte.weight" : "embed_tokens.weight") != NULL) {
         names.prefix = "";
     }

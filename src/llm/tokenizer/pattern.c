@@ -18,6 +18,7 @@
 
 struct ak_pattern {
     pcre2_code *code;
+    ak_text source;
 };
 
 struct ak_searcher {
@@ -136,8 +137,12 @@ anekit_status ak_pattern_compile(ak_span source, bool is_literal, ak_pattern **o
     if (pattern == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    anekit_status status =
-        is_literal ? compile(source, PCRE2_LITERAL, pattern) : compile_expression(source, pattern);
+    ak_text_append(&pattern->source, source.data, source.size);
+    anekit_status status = pattern->source.status;
+    if (status == ANEKIT_OK) {
+        status = is_literal ? compile(source, PCRE2_LITERAL, pattern)
+                            : compile_expression(source, pattern);
+    }
     if (status != ANEKIT_OK) {
         ak_pattern_free(pattern);
         return ak_with_context(status, "pattern '%.*s'", (int)ak_min((int64_t)source.size, 200),
@@ -150,8 +155,13 @@ anekit_status ak_pattern_compile(ak_span source, bool is_literal, ak_pattern **o
 void ak_pattern_free(ak_pattern *pattern) {
     if (pattern != NULL) {
         pcre2_code_free(pattern->code);
+        ak_text_free(&pattern->source);
         ak_free(pattern);
     }
+}
+
+ak_span ak_pattern_source(const ak_pattern *pattern) {
+    return ak_span_of_text(&pattern->source);
 }
 
 anekit_status ak_searcher_create(ak_searcher **out_searcher) {

@@ -10,6 +10,9 @@ typedef struct ak_pattern ak_pattern;
 anekit_status ak_pattern_compile(ak_span source, bool is_literal, ak_pattern **out_pattern);
 void ak_pattern_free(ak_pattern *pattern);
 
+/* As it was written. */
+ak_span ak_pattern_source(const ak_pattern *pattern);
+
 /* The memory that one thread's searches use. */
 typedef struct ak_searcher ak_searcher;
 

@@ -15,4 +15,7 @@ bool ak_is_llama2c_tokenizer(ak_span file);
 anekit_status ak_tokenizer_read_llama2c(anekit_tokenizer *tokenizer, const char *path,
                                         ak_span file);
 
+/* This one needs no file. */
+anekit_status ak_tokenizer_of_bytes(anekit_tokenizer *tokenizer);
+
 #endif

@@ -16,8 +16,12 @@ static bool looks_like_json(const char *path, ak_span file) {
 
 static anekit_status read_json_and_settings(anekit_tokenizer *tokenizer, const char *path) {
     AK_TRY(ak_tokenizer_read_json(tokenizer, path));
+    tokenizer->json_path = ak_arena_string(&tokenizer->arena, path, strlen(path));
     const char *folder = ak_path_parent(&tokenizer->arena, path);
-    return folder != NULL ? ak_tokenizer_read_settings(tokenizer, folder) : ANEKIT_OUT_OF_MEMORY;
+    if (tokenizer->json_path == NULL || folder == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    return ak_tokenizer_read_settings(tokenizer, folder);
 }
 
 static anekit_status read_by_content(anekit_tokenizer *tokenizer, const char *path,
@@ -84,11 +88,32 @@ static anekit_status load(anekit_tokenizer *tokenizer, const char *path) {
     AK_TRY(ak_map_real_file(path, &bytes));
     anekit_status status = read_by_content(tokenizer, path, bytes);
     ak_bytes_release(bytes);
-    AK_TRY(status);
+    return status;
+}
+
+static anekit_status complete(anekit_tokenizer *tokenizer) {
     ak_added_sort(&tokenizer->added_raw);
     ak_added_sort(&tokenizer->added_normalized);
     AK_TRY(find_byte_tokens(tokenizer));
     return ak_tokenizer_make_pieces(tokenizer);
+}
+
+anekit_status ak_tokenizer_create(const char *path, anekit_tokenizer **out_tokenizer) {
+    anekit_tokenizer *tokenizer = ak_alloc(1, sizeof(anekit_tokenizer));
+    if (tokenizer == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    tokenizer->unknown = -1;
+    tokenizer->bos = -1;
+    tokenizer->eos = -1;
+    anekit_status status = path != NULL ? load(tokenizer, path) : ak_tokenizer_of_bytes(tokenizer);
+    status = status == ANEKIT_OK ? complete(tokenizer) : status;
+    if (status != ANEKIT_OK) {
+        anekit_tokenizer_free(tokenizer);
+        return status;
+    }
+    *out_tokenizer = tokenizer;
+    return ANEKIT_OK;
 }
 
 anekit_status anekit_tokenizer_load(const char *path, anekit_tokenizer **out_tokenizer) {
@@ -98,20 +123,7 @@ anekit_status anekit_tokenizer_load(const char *path, anekit_tokenizer **out_tok
     if (path == NULL || out_tokenizer == NULL) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_tokenizer_load was given a null pointer");
     }
-    anekit_tokenizer *tokenizer = ak_alloc(1, sizeof(anekit_tokenizer));
-    if (tokenizer == NULL) {
-        return ANEKIT_OUT_OF_MEMORY;
-    }
-    tokenizer->unknown = -1;
-    tokenizer->bos = -1;
-    tokenizer->eos = -1;
-    anekit_status status = load(tokenizer, path);
-    if (status != ANEKIT_OK) {
-        anekit_tokenizer_free(tokenizer);
-        return status;
-    }
-    *out_tokenizer = tokenizer;
-    return ANEKIT_OK;
+    return ak_tokenizer_create(path, out_tokenizer);
 }
 
 void anekit_tokenizer_free(anekit_tokenizer *tokenizer) {

@@ -37,6 +37,7 @@ typedef struct ak_decoding {
 
 struct anekit_tokenizer {
     ak_arena arena;
+    const char *json_path; /* null unless it was read from a tokenizer.json */
     ak_token_entry *entries;
     size_t size;
     ak_name_map vocabulary;  /* name to entry, for the tokens that words are made of */
@@ -61,6 +62,9 @@ struct anekit_tokenizer {
     int32_t eos;
     ak_decoding decoding;
 };
+
+/* Loads a file. With a null path, each byte of a text is the token of that number. */
+anekit_status ak_tokenizer_create(const char *path, anekit_tokenizer **out_tokenizer);
 
 /* Makes room for the tokens below `size`. Call it once, before naming any. */
 anekit_status ak_tokenizer_reserve(anekit_tokenizer *tokenizer, size_t size);
