@@ -8,14 +8,32 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/sanitizer.h"
+
+#ifdef AK_SANITIZE_ADDRESS
+#include <sanitizer/asan_interface.h>
+#endif
 
 /* Reading one byte of a file can map this much around it. */
 #define MAPPED_TOGETHER ((size_t)2 << 20)
+
+/* The rest of a file's last page can be read, which would hide an overrun from the sanitizer. */
+static void guard_end(const char *data, size_t size, bool is_guarded) {
+#ifdef AK_SANITIZE_ADDRESS
+    size_t rest = -size % (size_t)sysconf(_SC_PAGESIZE);
+    (is_guarded ? __asan_poison_memory_region : __asan_unpoison_memory_region)(data + size, rest);
+#else
+    (void)data;
+    (void)size;
+    (void)is_guarded;
+#endif
+}
 
 static void release_data(void *data, size_t size, ak_bytes_origin origin) {
     if (origin == AK_BYTES_HEAP) {
         ak_free(data);
     } else if (origin == AK_BYTES_MAPPED) {
+        guard_end(data, size, false);
         (void)munmap(data, size);
     }
 }
@@ -63,6 +81,7 @@ anekit_status ak_bytes_map_descriptor(int descriptor, ak_bytes **out_bytes) {
     if (data == MAP_FAILED) {
         return ak_fail(ANEKIT_LIMIT, "cannot be mapped into memory: %s", strerror(errno));
     }
+    guard_end(data, size, true);
     return wrap(data, size, AK_BYTES_MAPPED, out_bytes);
 }
 

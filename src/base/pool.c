@@ -38,7 +38,7 @@ struct ak_pool {
     pthread_cond_t wake;
     int threads;
     int started; /* counting the caller */
-    pid_t process;
+    bool lost_workers; /* in a fork, and has not tried to replace them */
     size_t references;
     ak_pool *next;
     worker workers[];
@@ -116,12 +116,40 @@ static void wake_workers(ak_pool *pool) {
     (void)pthread_mutex_unlock(&pool->mutex);
 }
 
+int ak_thread_start(pthread_t *out_thread, void *(*body)(void *context), void *context) {
+    pthread_attr_t attributes;
+    int error = pthread_attr_init(&attributes);
+    if (error != 0) {
+        return error;
+    }
+    (void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    error = pthread_create(out_thread, &attributes, body, context);
+    (void)pthread_attr_destroy(&attributes);
+    return error;
+}
+
+static int start_workers(ak_pool *pool) {
+    int error = 0;
+    while (error == 0 && pool->started < pool->threads) {
+        worker *added = &pool->workers[pool->started];
+        added->pool = pool;
+        error = ak_thread_start(&added->thread, work, added);
+        pool->started += error == 0;
+    }
+    return error;
+}
+
 void ak_pool_run(ak_pool *pool, int64_t count, ak_task *task, void *context) {
     if (count <= 1 || ak_pool_threads(pool) == 1 || atomic_exchange(&pool->is_busy, true)) {
         for (int64_t index = 0; index < count; index++) {
             task(context, index, 0);
         }
         return;
+    }
+    if (pool->lost_workers) {
+        pool->lost_workers = false;
+        /* The share of a worker that does not start is done by the others. */
+        (void)start_workers(pool);
     }
     pool->task = task;
     pool->context = context;
@@ -164,40 +192,46 @@ static int processor_count(void) {
 }
 
 static void destroy(ak_pool *pool) {
-    /* A forked child has the pool but not its threads. */
-    if (pool->process == getpid()) {
-        atomic_store(&pool->is_stopping, true);
-        wake_workers(pool);
-        for (int i = 1; i < pool->started; i++) {
-            (void)pthread_join(pool->workers[i].thread, NULL);
-        }
-        (void)pthread_cond_destroy(&pool->wake);
-        (void)pthread_mutex_destroy(&pool->mutex);
+    atomic_store(&pool->is_stopping, true);
+    wake_workers(pool);
+    for (int i = 1; i < pool->started; i++) {
+        (void)pthread_join(pool->workers[i].thread, NULL);
     }
+    (void)pthread_cond_destroy(&pool->wake);
+    (void)pthread_mutex_destroy(&pool->mutex);
     ak_free(pool);
 }
 
-int ak_thread_start(pthread_t *out_thread, void *(*body)(void *context), void *context) {
-    pthread_attr_t attributes;
-    int error = pthread_attr_init(&attributes);
-    if (error != 0) {
-        return error;
-    }
-    (void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    error = pthread_create(out_thread, &attributes, body, context);
-    (void)pthread_attr_destroy(&attributes);
-    return error;
+/* Leaves the pool idle and with no workers. */
+static void reset(ak_pool *pool) {
+    (void)pthread_mutex_init(&pool->mutex, NULL);
+    (void)pthread_cond_init(&pool->wake, NULL);
+    atomic_store(&pool->phase, 0);
+    atomic_store(&pool->helping, 0);
+    atomic_store(&pool->sleeping, 0);
+    atomic_store(&pool->is_busy, false);
+    pool->started = 1;
 }
 
-static int start_workers(ak_pool *pool) {
-    int error = 0;
-    while (error == 0 && pool->started < pool->threads) {
-        worker *added = &pool->workers[pool->started];
-        added->pool = pool;
-        error = ak_thread_start(&added->thread, work, added);
-        pool->started += error == 0;
+static void lock_registry(void) {
+    (void)pthread_mutex_lock(&registry_mutex);
+}
+
+static void unlock_registry(void) {
+    (void)pthread_mutex_unlock(&registry_mutex);
+}
+
+/* A child has the pools, perhaps in the middle of a job, and none of their threads. */
+static void enter_child(void) {
+    for (ak_pool *pool = registry; pool != NULL; pool = pool->next) {
+        reset(pool);
+        pool->lost_workers = true;
     }
-    return error;
+    unlock_registry();
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    (void)pthread_atfork(lock_registry, unlock_registry, enter_child);
 }
 
 static anekit_status create(int threads, ak_pool **out_pool) {
@@ -207,11 +241,8 @@ static anekit_status create(int threads, ak_pool **out_pool) {
         return ANEKIT_OUT_OF_MEMORY;
     }
     memset(pool, 0, size);
-    (void)pthread_mutex_init(&pool->mutex, NULL);
-    (void)pthread_cond_init(&pool->wake, NULL);
+    reset(pool);
     pool->threads = threads;
-    pool->started = 1;
-    pool->process = getpid();
     int error = start_workers(pool);
     if (error != 0) {
         destroy(pool);
@@ -232,9 +263,9 @@ anekit_status ak_pool_acquire(int threads, ak_pool **out_pool) {
     if (threads == 0) {
         threads = (int)ak_clamp(processor_count(), 1, AK_MAX_THREADS);
     }
-    (void)pthread_mutex_lock(&registry_mutex);
+    lock_registry();
     ak_pool *pool = registry;
-    while (pool != NULL && (pool->threads != threads || pool->process != getpid())) {
+    while (pool != NULL && pool->threads != threads) {
         pool = pool->next;
     }
     anekit_status status = pool != NULL ? ANEKIT_OK : create(threads, &pool);
@@ -242,7 +273,7 @@ anekit_status ak_pool_acquire(int threads, ak_pool **out_pool) {
         pool->references++;
         *out_pool = pool;
     }
-    (void)pthread_mutex_unlock(&registry_mutex);
+    unlock_registry();
     return status;
 }
 
@@ -250,7 +281,7 @@ void ak_pool_release(ak_pool *pool) {
     if (pool == NULL) {
         return;
     }
-    (void)pthread_mutex_lock(&registry_mutex);
+    lock_registry();
     pool->references--;
     if (pool->references == 0) {
         ak_pool **link = &registry;
@@ -260,5 +291,5 @@ void ak_pool_release(ak_pool *pool) {
         *link = pool->next;
         destroy(pool);
     }
-    (void)pthread_mutex_unlock(&registry_mutex);
+    unlock_registry();
 }

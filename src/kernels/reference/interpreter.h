@@ -6,7 +6,9 @@
 
 /* A while_loop that has not ended after this many iterations, counting those of the loops inside
  * it, is taken to be endless. */
+#ifndef AK_MAX_ITERATIONS
 #define AK_MAX_ITERATIONS 1000000
+#endif
 #define AK_MAX_LIST_LENGTH 1000000
 
 typedef struct ak_interpreter ak_interpreter;
