@@ -1,5 +1,5 @@
 #include "command.h"
-#include "common.h"
+#include "print.h"
 
 static cli_exit run(const cli_args *args) {
     (void)args;
