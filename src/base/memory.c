@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +26,7 @@ static bool begin_allocation(void) {
 static void *end_allocation(void *memory, bool is_new) {
     if (memory == NULL) {
         ak_set_message("out of memory");
+        errno = ENOMEM;
     } else if (is_new) {
         atomic_fetch_add_explicit(&live_count, 1, memory_order_relaxed);
     }

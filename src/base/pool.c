@@ -37,7 +37,7 @@ struct ak_pool {
     pthread_mutex_t mutex;
     pthread_cond_t wake;
     int threads;
-    int started; /* counting the caller */
+    int started;       /* counting the caller */
     bool lost_workers; /* in a fork, and has not tried to replace them */
     size_t references;
     ak_pool *next;

@@ -86,12 +86,15 @@ static anekit_status read_file(ak_tensor_set *set, ak_bytes *file, json_t **out_
                        "byte 0: the header does not fit; the file is cut, or is not safetensors");
     }
     json_error_t error;
-    json_t *header = json_loadb((const char *)file->data + LENGTH_SIZE, length, 0, &error);
-    if (header == NULL) {
-        return ak_fail(ANEKIT_INVALID_DATA, "byte %d: the header is not valid JSON: %s",
+    json_t *header = NULL;
+    anekit_status status =
+        ak_json_parse((const char *)file->data + LENGTH_SIZE, length, 0, &header, &error);
+    if (status == ANEKIT_INVALID_DATA) {
+        return ak_fail(status, "byte %d: the header is not valid JSON: %s",
                        LENGTH_SIZE + error.position, error.text);
     }
-    anekit_status status = read_tensors(set, file, header, LENGTH_SIZE + length);
+    AK_TRY(status);
+    status = read_tensors(set, file, header, LENGTH_SIZE + length);
     if (status == ANEKIT_OK && out_metadata != NULL) {
         *out_metadata = json_incref(json_object_get(header, AK_SAFETENSORS_METADATA));
     }

@@ -23,7 +23,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsi
     }
     uint8_t *place = data;
     for (int attempt = 0; attempt < TRIES && word == 0; attempt++) {
-        place = data + sizeof word * (size_t)ak_random_below(&random, (int64_t)(size / sizeof word));
+        place =
+            data + sizeof word * (size_t)ak_random_below(&random, (int64_t)(size / sizeof word));
         memcpy(&word, place, sizeof word);
     }
     (void)LLVMFuzzerMutate(place, sizeof word, sizeof word);

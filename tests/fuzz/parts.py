@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 INPUTS = Path(__file__).parent / "inputs"
+FINDINGS = Path(__file__).parent / "findings"
 SEPARATOR = b"\n--8<--\n"
 
 Seeds = dict[str, bytes]

@@ -8,30 +8,36 @@
 
 #define MEMORY_LIMIT (16 << 20)
 
-static void inspect(const anekit_hwx *hwx, size_t index) {
+/* A task need not have a table or weights. */
+static anekit_status inspect(const anekit_hwx *hwx, size_t index) {
     anekit_hwx_task task;
-    (void)anekit_hwx_get_task(hwx, index, &task);
+    AK_TRY(anekit_hwx_get_task(hwx, index, &task));
     anekit_hwx_task_free(&task);
     anekit_activation table;
     if (anekit_hwx_get_table(hwx, index, &table) == ANEKIT_OK) {
         (void)anekit_activation_apply(&table, 1.5);
     }
     anekit_hwx_weights weights;
-    (void)anekit_hwx_get_weights(hwx, index, &weights);
+    anekit_status status = anekit_hwx_get_weights(hwx, index, &weights);
     anekit_array_free(&weights.weights);
     anekit_array_free(&weights.biases);
     anekit_array_free(&weights.scales);
+    return status == ANEKIT_OUT_OF_MEMORY ? status : ANEKIT_OK;
 }
 
-static void encode_and_read(anekit_hwx *hwx) {
+static anekit_status encode_and_read(anekit_hwx *hwx) {
     ak_bytes *bytes = NULL;
     anekit_hwx *again = NULL;
-    if (ak_hwx_serialize(hwx, &bytes) != ANEKIT_OK ||
-        anekit_hwx_parse(bytes->data, bytes->size, hwx->generation->name, &again) != ANEKIT_OK) {
+    anekit_status status = ak_hwx_serialize(hwx, &bytes);
+    if (status == ANEKIT_OK) {
+        status = anekit_hwx_parse(bytes->data, bytes->size, hwx->generation->name, &again);
+    }
+    if (status != ANEKIT_OK && status != ANEKIT_OUT_OF_MEMORY) {
         abort();
     }
     anekit_hwx_free(again);
     ak_bytes_release(bytes);
+    return status;
 }
 
 static void ignore_trace(void *context, const anekit_task_trace *trace) {
@@ -53,13 +59,11 @@ static anekit_status run(const anekit_hwx *hwx, anekit_emulator *emulator) {
     return ANEKIT_OK;
 }
 
-anekit_status hwx_exercise(const void *data, size_t size) {
-    anekit_hwx *hwx = NULL;
-    AK_TRY(anekit_hwx_parse(data, size, NULL, &hwx));
+static anekit_status exercise(anekit_hwx *hwx) {
     for (size_t index = 0; index < hwx->task_count; index++) {
-        inspect(hwx, index);
+        AK_TRY(inspect(hwx, index));
     }
-    encode_and_read(hwx);
+    AK_TRY(encode_and_read(hwx));
     anekit_emulator *emulator = NULL;
     anekit_emulator_options options = {1, MEMORY_LIMIT, ignore_trace};
     anekit_status status = anekit_emulator_create(hwx, &options, &emulator);
@@ -67,6 +71,13 @@ anekit_status hwx_exercise(const void *data, size_t size) {
         status = run(hwx, emulator);
     }
     anekit_emulator_free(emulator);
+    return status;
+}
+
+anekit_status hwx_exercise(const void *data, size_t size) {
+    anekit_hwx *hwx = NULL;
+    AK_TRY(anekit_hwx_parse(data, size, NULL, &hwx));
+    anekit_status status = exercise(hwx);
     anekit_hwx_free(hwx);
     return status;
 }

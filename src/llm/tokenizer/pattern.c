@@ -107,6 +107,9 @@ static anekit_status compile(ak_span source, uint32_t options, ak_pattern *patte
                                   &offset, context);
     pcre2_compile_context_free(context);
     pcre2_general_context_free(memory);
+    if (error == PCRE2_ERROR_HEAP_FAILED) {
+        return ak_out_of_memory();
+    }
     if (pattern->code == NULL) {
         return ak_fail(ANEKIT_INVALID_DATA, "%s", (const char *)describe(error).text);
     }
@@ -205,6 +208,9 @@ anekit_status ak_pattern_find(const ak_pattern *pattern, ak_searcher *searcher, 
     int result = search(pattern, searcher, text, offset, 0);
     if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
         result = search(pattern, searcher, text, offset, PCRE2_NO_JIT);
+    }
+    if (result == PCRE2_ERROR_NOMEMORY) {
+        return ak_out_of_memory();
     }
     if (result == PCRE2_ERROR_NOMATCH) {
         return ANEKIT_OK;
