@@ -76,8 +76,8 @@ static anekit_status add_completion(reader *self, const json_t *line) {
 
 static anekit_status read_messages(const json_t *list, anekit_message *messages) {
     for (size_t i = 0; i < json_array_size(list); i++) {
-        ak_span role;
-        ak_span content;
+        ak_span role = {0};
+        ak_span content = {0};
         anekit_status status = get_text(json_array_get(list, i), "role", &role);
         if (status == ANEKIT_OK) {
             status = get_text(json_array_get(list, i), "content", &content);
