@@ -164,8 +164,26 @@ static ak_value *make_product(void) {
     return follow(ak_emit_matmul(builder, x, false, y, transposes));
 }
 
+static ak_value *matrix_input(int64_t batch, int64_t rows, int64_t columns, bool is_transposed) {
+    return input(AK_DIMS(batch, is_transposed ? columns : rows, is_transposed ? rows : columns));
+}
+
+/* As in training: both operands arrive at run time, and either may be transposed. */
+static ak_value *make_product_of_inputs(void) {
+    int64_t rows = PICK(1, 7, 50, 271, 540);
+    int64_t columns = rows > 100 ? PICK(1, 17) : PICK(3, 16, 70, 131);
+    int64_t depth = rows * columns > 2000 ? PICK(1, 9, 40) : PICK(5, 385, 1024);
+    int64_t batch = PICK(1, 1, 3);
+    bool transposes_x = PICK(0, 1);
+    bool transposes_y = PICK(0, 1);
+    ak_value *x = matrix_input(batch, rows, depth, transposes_x);
+    ak_value *y = matrix_input(PICK(1, batch), depth, columns, transposes_y);
+    return follow(ak_emit_matmul(builder, x, transposes_x, y, transposes_y));
+}
+
 static void products(void **state) {
     (void)state;
+    check_layers(make_product_of_inputs, "matmul of inputs", 50);
     check_layers(make_product, "matmul", 70);
 }
 
@@ -415,15 +433,18 @@ static void plain_sgemm(int layout, int transpose_a, int transpose_b, int rows, 
                         int depth, float alpha, const float *a, int a_stride, const float *b,
                         int b_stride, float beta, float *c, int c_stride) {
     bool is_transposed = transpose_b == 112;
-    assert_true(layout == 101 && transpose_a == 111 && (is_transposed || transpose_b == 111));
-    assert_true(a_stride >= depth && c_stride >= columns);
+    bool a_is_transposed = transpose_a == 112;
+    assert_true(layout == 101 && (a_is_transposed || transpose_a == 111));
+    assert_true(is_transposed || transpose_b == 111);
+    assert_true(a_stride >= (a_is_transposed ? rows : depth) && c_stride >= columns);
     assert_true(b_stride >= (is_transposed ? depth : columns));
     sgemm_calls++;
     for (int64_t i = 0; i < rows; i++) {
         for (int64_t j = 0; j < columns; j++) {
             float sum = 0;
             for (int64_t k = 0; k < depth; k++) {
-                sum += a[i * a_stride + k] * b[is_transposed ? j * b_stride + k : k * b_stride + j];
+                sum += a[a_is_transposed ? k * a_stride + i : i * a_stride + k] *
+                       b[is_transposed ? j * b_stride + k : k * b_stride + j];
             }
             c[i * c_stride + j] = alpha * sum + (beta != 0 ? beta * c[i * c_stride + j] : 0);
         }
@@ -433,7 +454,9 @@ static void plain_sgemm(int layout, int transpose_a, int transpose_b, int rows, 
 static ak_value *make_large_product(void) {
     ak_value *x = input(AK_DIMS(1, 2, 65, 66));
     if (PICK(0, 1)) {
-        return follow(ak_emit_matmul(builder, x, false, weights(AK_DIMS(2, 66, 67)), false));
+        bool transposes = PICK(0, 1);
+        ak_value *y = weights(AK_DIMS(2, transposes ? 65 : 66, 67));
+        return follow(ak_emit_matmul(builder, x, transposes, y, false));
     }
     return follow(ak_emit(builder, AK_OP_linear,
                           ANEKIT_ARGS({"x", x}, {"weight", constant(AK_DIMS(67, 66))},
@@ -443,9 +466,9 @@ static ak_value *make_large_product(void) {
 static void large_products_go_through_cblas(void **state) {
     (void)state;
     ak_accelerate_replace(plain_sgemm);
-    check_layers(make_large_product, "cblas", 6);
+    check_layers(make_large_product, "cblas", 12);
     ak_accelerate_replace(NULL);
-    assert_true(sgemm_calls >= 6);
+    assert_true(sgemm_calls >= 12);
 }
 
 int main(void) {

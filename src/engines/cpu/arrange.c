@@ -132,20 +132,29 @@ ak_view ak_arrange_dense(ak_plan *plan, const ak_view *view, anekit_dtype dtype)
     return copy;
 }
 
-ak_view ak_arrange_in_order(ak_plan *plan, const ak_view *view, const ak_order *order) {
+static ak_view arrange_as(ak_plan *plan, const ak_view *view, const ak_order *order,
+                          anekit_dtype dtype) {
     ak_view permuted = ak_view_permute(view, order);
-    ak_view dense = ak_arrange_dense(plan, &permuted, ANEKIT_FP32);
+    ak_view dense = ak_arrange_dense(plan, &permuted, dtype);
     ak_order inverse = ak_inverse_order(order, view->type.rank);
     return ak_view_permute(&dense, &inverse);
+}
+
+ak_view ak_arrange_in_order(ak_plan *plan, const ak_view *view, const ak_order *order) {
+    return arrange_as(plan, view, order, ANEKIT_FP32);
+}
+
+ak_view ak_arrange_innermost(ak_plan *plan, const ak_view *view, int axis, anekit_dtype dtype) {
+    ak_order natural = ak_natural_order();
+    ak_order order = ak_order_with_inner(&natural, view->type.rank, 1U << axis);
+    return arrange_as(plan, view, &order, dtype);
 }
 
 ak_view ak_arrange_along(ak_plan *plan, const ak_view *view, int axis) {
     ak_view result = *view;
     if (view->type.dtype != ANEKIT_FP32 ||
         (view->type.dims[axis] > 1 && view->strides[axis] != 1)) {
-        ak_order natural = ak_natural_order();
-        ak_order order = ak_order_with_inner(&natural, view->type.rank, 1U << axis);
-        result = ak_arrange_in_order(plan, view, &order);
+        result = ak_arrange_innermost(plan, view, axis, ANEKIT_FP32);
     }
     result.strides[axis] = 1;
     return result;

@@ -14,6 +14,9 @@ ak_view ak_arrange_dense(ak_plan *plan, const ak_view *view, anekit_dtype dtype)
 /* fp32, with the axes lying in `order` and no gaps. */
 ak_view ak_arrange_in_order(ak_plan *plan, const ak_view *view, const ak_order *order);
 
+/* In `dtype` with no gaps, `axis` innermost and the others in their order. */
+ak_view ak_arrange_innermost(ak_plan *plan, const ak_view *view, int axis, anekit_dtype dtype);
+
 /* fp32, with neighbouring elements along `axis`. */
 ak_view ak_arrange_along(ak_plan *plan, const ak_view *view, int axis);
 

@@ -141,16 +141,6 @@ static bool suits_quads(const ak_plan *plan, const ak_node *source, const ak_vie
            anekit_type_count(&weight->type) / weight->type.dims[0] <= MOST_EXACT_DEPTH;
 }
 
-/* Changing the layout costs least while the elements are bytes. */
-static ak_view arrange_codes(ak_plan *plan, const ak_view *codes, int axis) {
-    ak_order natural = ak_natural_order();
-    ak_order order = ak_order_with_inner(&natural, codes->type.rank, 1U << axis);
-    ak_order inverse = ak_inverse_order(&order, codes->type.rank);
-    ak_view view = ak_view_permute(codes, &order);
-    view = ak_arrange_dense(plan, &view, view.type.dtype);
-    return ak_view_permute(&view, &inverse);
-}
-
 ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
     static const char whole_numbers = 0;
     ak_affine weights;
@@ -175,9 +165,10 @@ ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
     layer.x = ak_plan_input(plan, source, "input");
     layer.is_quads = suits_quads(plan, source, &layer.weight, depth_unit);
     if (!layer.is_quads) {
-        /* fp32 holds the codes, their products and each block's sum exactly. */
+        /* fp32 holds the codes, their products and each block's sum exactly. Changing the layout
+         * costs least while the elements are still bytes. */
         int axis = node->op->id == AK_OP_conv ? 1 : layer.x.type.rank - 1;
-        ak_view codes = arrange_codes(plan, &layer.x, axis);
+        ak_view codes = ak_arrange_innermost(plan, &layer.x, axis, layer.x.type.dtype);
         const ak_view *found =
             rule.zero_point == 0 ? ak_find_derived(&codes, &whole_numbers) : NULL;
         rule.scale = 1;
@@ -190,21 +181,18 @@ ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
 }
 
 ak_view ak_arrange_quads(ak_plan *plan, const ak_view *codes, int axis) {
-    ak_order natural = ak_natural_order();
-    ak_order order = ak_order_with_inner(&natural, codes->type.rank, 1U << axis);
-    ak_view view = ak_view_permute(codes, &order);
-    bool is_aligned = view.offset % 4 == 0 && (uintptr_t)view.storage->data % 4 == 0;
-    if (is_aligned) {
-        view = ak_arrange_dense(plan, &view, ANEKIT_INT8);
-    } else {
-        ak_view copy = ak_plan_derived_storage(plan, &view, &view.type);
-        ak_plan_copy(plan, &copy, &view);
-        view = copy;
+    ak_view view = ak_arrange_innermost(plan, codes, axis, ANEKIT_INT8);
+    if (view.offset % 4 != 0 || (uintptr_t)view.storage->data % 4 != 0) {
+        ak_view unaligned = view;
+        view.storage = ak_plan_derived_storage(plan, &unaligned, &unaligned.type).storage;
+        view.offset = 0;
+        ak_plan_copy(plan, &view, &unaligned);
     }
     view.type.dtype = ANEKIT_FP32;
-    view.type.dims[view.type.rank - 1] /= 4;
+    view.type.dims[axis] /= 4;
     view.offset /= 4;
-    ak_dense_strides(&view.type, view.strides);
-    ak_order inverse = ak_inverse_order(&order, view.type.rank);
-    return ak_view_permute(&view, &inverse);
+    for (int other = 0; other < view.type.rank; other++) {
+        view.strides[other] /= other == axis ? 1 : 4;
+    }
+    return view;
 }

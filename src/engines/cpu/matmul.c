@@ -41,6 +41,12 @@ ak_view ak_matmul_operand(ak_plan *plan, const ak_node *node, bool is_y) {
     return is_transposed ? ak_view_swap(&view, rank - 2, rank - 1) : view;
 }
 
+/* Beside a `b` that arrives at run time, the product takes `a` as it lies. */
+static ak_view arrange_depth(ak_plan *plan, const ak_view *a, const ak_view *b) {
+    bool is_loaded = !ak_view_is_fixed(a) && !ak_view_is_fixed(b);
+    return is_loaded ? *a : ak_arrange_along(plan, a, a->type.rank - 1);
+}
+
 /* One matrix `b` of [depth, columns] serves all of `a`, so the batch axes of `a` become rows. */
 static bool plan_shared(ak_plan *plan, const ak_node *node, const ak_layer *layer) {
     const ak_view *a = &layer->x;
@@ -51,7 +57,7 @@ static bool plan_shared(ak_plan *plan, const ak_node *node, const ak_layer *laye
     ak_product_operands operands = {.bias = ak_plan_input(plan, node, "bias"),
                                     .scales = layer->scales,
                                     .is_quads = layer->is_quads};
-    operands.a = ak_arrange_along(plan, a, a->type.rank - 1);
+    operands.a = arrange_depth(plan, a, b);
     operands.a = ak_arrange_reshaped(plan, &operands.a, AK_DIMS(1, rows, 1, depth));
     operands.b = ak_arrange_reshaped(plan, b, AK_DIMS(1, 1, depth, columns));
     if (layer->block_scales.storage != NULL) {
@@ -115,7 +121,7 @@ bool ak_lower_matmul(ak_plan *plan, const ak_node *node) {
     }
     ak_grid grid = ak_matrix_grid(&shape);
     grid.order = is_vector ? ak_natural_order() : grid.order;
-    a = ak_arrange_along(plan, &a, a.type.rank - 1);
+    a = arrange_depth(plan, &a, &b);
     a = ak_arrange_matrices(plan, &a, &shape);
     b = ak_arrange_matrices(plan, &b, &shape);
     return plan_batched(plan, node, &a, &b, &grid);
@@ -133,7 +139,7 @@ bool ak_lower_einsum(ak_plan *plan, const ak_node *node) {
     int64_t depth = a.type.dims[a.type.rank - 1];
     anekit_type shape = ak_tensor_type(ANEKIT_FP32, AK_GRID_RANK, grid.dims);
     shape.dims[AK_COLUMN] = depth;
-    a = ak_arrange_along(plan, &a, a.type.rank - 1);
+    a = arrange_depth(plan, &a, &b);
     a = ak_view_broadcast(&a, &shape);
     shape.dims[AK_ROW] = depth;
     shape.dims[AK_COLUMN] = grid.dims[AK_COLUMN];

@@ -1,5 +1,5 @@
 /* Puts the right-hand operand of a product in the order in which the kernel reads it. Constants are
- * packed once, while compiling; weights that arrive as inputs are packed at each run. */
+ * packed once, while compiling, and anything else at each run. */
 #ifndef AK_ENGINES_CPU_PACK_H
 #define AK_ENGINES_CPU_PACK_H
 

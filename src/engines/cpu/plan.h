@@ -116,6 +116,10 @@ typedef struct ak_range {
     int64_t end;
 } ak_range;
 
+static inline int64_t ak_range_size(ak_range range) {
+    return range.end - range.begin;
+}
+
 /* Part `index` of `count` of the numbers below `size`, cut at multiples of `unit`. */
 ak_range ak_share(int64_t size, int64_t unit, int64_t index, int64_t count);
 

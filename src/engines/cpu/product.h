@@ -5,8 +5,11 @@
 #include "engines/cpu/epilogue.h"
 #include "engines/cpu/patches.h"
 
+/* The axis of `b` at which its depth starts. */
+#define AK_WEIGHT_DEPTH 2
+
 typedef struct ak_product_operands {
-    ak_view a;                 /* a grid whose columns are the depth; fp32 along them */
+    ak_view a;                 /* a grid whose columns are the depth */
     const ak_patches *patches; /* or else these, in place of `a` */
     ak_view b;                 /* as ak_plan_pack takes it */
     ak_view bias;              /* absent, or [groups * columns] */

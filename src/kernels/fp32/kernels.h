@@ -50,6 +50,16 @@ static inline int64_t ak_weight_size(ak_weight_format format) {
     return format == AK_WEIGHTS_INT8 ? 1 : 2;
 }
 
+#define AK_CACHE_LINE 64
+
+/* Evenly spaced runs of memory that a product brings into the cache, a few lines with each tile. */
+typedef struct ak_lookahead {
+    const void *start;
+    int64_t runs;
+    int64_t run_stride; /* in bytes */
+    int64_t run_lines;
+} ak_lookahead;
+
 /* c = clamp(a * b * scales + bias + addend), for one panel of columns. */
 typedef struct ak_panel_product {
     int64_t rows;
@@ -57,11 +67,12 @@ typedef struct ak_panel_product {
     int columns;    /* at most panel_width */
     const float *a; /* [rows, depth] */
     int64_t a_stride;
-    const void *b; /* [depth, panel_width], readable to the end of each row */
+    const void *b;    /* [depth, panel_width], readable to the end of each row */
+    int64_t b_stride; /* 0, or that of an fp32 `b` that is not packed; it needs a whole tile */
     ak_weight_format format;
     const uint16_t *block_scales; /* null, or fp16 [depth / AK_WEIGHT_BLOCK, panel_width] */
     bool follows_same_a; /* for codes: `a` and `widened` are as the call before left them */
-    float *widened;      /* room for `b` in fp32, if it is narrower */
+    float *widened;      /* room for `b` in fp32, if it is narrower or not packed */
     float *c;
     int64_t c_stride;
     const float *scales; /* these two are null, or hold one for each column */
@@ -73,6 +84,7 @@ typedef struct ak_panel_product {
     float high;
     const void *upcoming; /* bytes to bring into the cache meanwhile */
     int64_t upcoming_size;
+    ak_lookahead lookahead; /* more of them, for products of floats */
 } ak_panel_product;
 
 /* reals = (codes - zero_point) * scale, in either direction. To quantize, the scale is positive and

@@ -3,12 +3,14 @@
 #include "kernels/fp32/tile_body.h"
 
 #define UNROLLED_DEPTH 2
+#define PACKED_ROWS_AHEAD 12
 
 /* Narrow weights cut the memory and its traffic. The first tile widens them as it goes, and the
  * tiles below it read that copy from the cache. */
 typedef enum weight_use {
     READ,
-    READ_AND_KEEP
+    READ_AND_KEEP,
+    PACK /* as READ_AND_KEEP, from rows that lie apart */
 } weight_use;
 
 typedef struct tile_shape {
@@ -18,24 +20,28 @@ typedef struct tile_shape {
     weight_use use;
 } tile_shape;
 
-AK_INLINE void add_products(vec sums[TILE_ROWS][TILE_VECTORS], const tile_work *work, int64_t k,
-                            tile_shape shape) {
+AK_INLINE void add_products(vec sums[TILE_ROWS][TILE_VECTORS], const tile_work *work,
+                            const float *const a_rows[TILE_ROWS], int64_t k, tile_shape shape) {
     int64_t size = ak_weight_size(shape.format);
     vec weights[TILE_VECTORS];
     AK_UNROLL
     for (int64_t v = 0; v < shape.vectors; v++) {
         int64_t at = k * PANEL_WIDTH + v * LANES;
-        bool starts_line = v * LANES * size % CACHE_LINE == 0;
-        weights[v] = load_weights(shape.format, work->b, at);
+        bool starts_line = v * LANES * size % AK_CACHE_LINE == 0;
+        int64_t from = shape.use == PACK ? k * work->b_stride + v * LANES : at;
+        weights[v] = load_weights(shape.format, work->b, from);
         if (shape.use == READ && starts_line) {
             prefetch_soon(work->b, at * size + WEIGHTS_AHEAD);
-        } else if (shape.use == READ_AND_KEEP) {
+        } else if (shape.use == PACK && starts_line) {
+            prefetch_soon(work->b, (from + PACKED_ROWS_AHEAD * work->b_stride) * size);
+        }
+        if (shape.use != READ) {
             vec_store(work->widened + at, weights[v], LANES);
         }
     }
     AK_UNROLL
     for (int r = 0; r < shape.rows; r++) {
-        vec input = vec_splat(work->a[r * work->a_stride + k]);
+        vec input = vec_splat(a_rows[r][k]);
         AK_UNROLL
         for (int v = 0; v < shape.vectors; v++) {
             sums[r][v] = vec_fma(input, weights[v], sums[r][v]);
@@ -48,17 +54,24 @@ AK_INLINE void multiply_tile(const tile_work *shared, tile_shape shape) {
     int64_t depth = work.product->depth;
     vec sums[TILE_ROWS][TILE_VECTORS];
     start_sums(&work, sums, shape.rows, shape.vectors);
+    const float *a_rows[TILE_ROWS];
+    AK_UNROLL
+    for (int r = 0; r < shape.rows; r++) {
+        a_rows[r] = work.a + r * work.a_stride;
+        /* Or the compiler keeps a pointer for each unrolled step too, and spills them. */
+        __asm__("" : "+r"(a_rows[r]));
+    }
     int64_t k = 0;
     for (; k + UNROLLED_DEPTH <= depth; k += UNROLLED_DEPTH) {
         prefetch_later(work.upcoming, 0);
         work.upcoming += work.upcoming_step;
         AK_UNROLL
         for (int i = 0; i < UNROLLED_DEPTH; i++) {
-            add_products(sums, &work, k + i, shape);
+            add_products(sums, &work, a_rows, k + i, shape);
         }
     }
     for (; k < depth; k++) {
-        add_products(sums, &work, k, shape);
+        add_products(sums, &work, a_rows, k, shape);
     }
     finish_sums(&work, sums, shape.rows, shape.vectors);
 }
@@ -156,6 +169,37 @@ AK_INLINE int rows_of_tile(int64_t left) {
     return (int)(left > TILE_ROWS ? (left + 1) / 2 : left);
 }
 
+/* Fetches `count` lines from `line` of the first run on. Returns the line to go on from. */
+AK_INLINE int64_t look_ahead(ak_lookahead *ahead, int64_t line, int64_t count) {
+    for (int64_t i = 0; i < count && ahead->runs > 0; i++) {
+        prefetch_later(ahead->start, line * AK_CACHE_LINE);
+        if (++line == ahead->run_lines) {
+            ahead->start = address_past(ahead->start, ahead->run_stride);
+            ahead->runs--;
+            line = 0;
+        }
+    }
+    return line;
+}
+
+/* Most of the work, with nothing left to decide between one tile and the next. */
+static __attribute__((noinline)) void multiply_whole_tiles(tile_work *shared, int64_t steps) {
+    ak_panel_product product = *shared->product;
+    product.columns = PANEL_WIDTH;
+    tile_work work = *shared;
+    work.product = &product;
+    int64_t tiles = ak_max(product.rows / TILE_ROWS - 2, 1);
+    int64_t share = ak_ceil_div(product.lookahead.runs * product.lookahead.run_lines, tiles);
+    int64_t line = 0;
+    while (rows_of_tile(product.rows - work.row) == TILE_ROWS) {
+        line = look_ahead(&product.lookahead, line, share);
+        multiply_wide_tile(&work, TILE_ROWS, TILE_VECTORS);
+        next_tile(&work, TILE_ROWS, steps);
+    }
+    work.product = shared->product;
+    *shared = work;
+}
+
 static void panel_product(const ak_panel_product *product) {
     int64_t steps = product->depth / UNROLLED_DEPTH;
     tile_work work = first_tile(product, steps);
@@ -166,6 +210,14 @@ static void panel_product(const ak_panel_product *product) {
     if (product->format != AK_WEIGHTS_FP32) {
         next_tile(&work, start_narrow(&work), steps);
         work.b = product->widened;
+    } else if (product->b_stride != 0) {
+        work.b_stride = product->b_stride;
+        multiply_tile(&work, (tile_shape){TILE_ROWS, TILE_VECTORS, AK_WEIGHTS_FP32, PACK});
+        next_tile(&work, TILE_ROWS, steps);
+        work.b = product->widened;
+    }
+    if (product->columns == PANEL_WIDTH) {
+        multiply_whole_tiles(&work, steps);
     }
     while (work.row < product->rows) {
         int rows = rows_of_tile(product->rows - work.row);

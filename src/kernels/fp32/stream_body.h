@@ -18,7 +18,7 @@ AK_INLINE void add_steps(vec parts[STREAMS][TILE_VECTORS], const tile_work *work
         for (int64_t s = 0; s < streams; s++) {
             vec input = vec_splat(work->a[s * spacing + k]);
             AK_UNROLL
-            for (int64_t line = 0; line < row_size; line += CACHE_LINE) {
+            for (int64_t line = 0; line < row_size; line += AK_CACHE_LINE) {
                 prefetch_soon(work->b, s * spacing * row_size + ahead + line);
             }
             AK_UNROLL

@@ -4,7 +4,6 @@
 
 #include "kernels/fp32/math_body.h"
 
-#define CACHE_LINE 64
 /* How many bytes ahead the weights are brought from the second-level cache to the first. */
 #define WEIGHTS_AHEAD 1024
 
@@ -22,6 +21,7 @@ typedef struct tile_work {
     float *widened;
     const char *upcoming; /* this tile's share of what to prefetch */
     int64_t upcoming_step;
+    int64_t b_stride;
 } tile_work;
 
 /* Each tile prefetches `steps` times. */
@@ -31,7 +31,7 @@ AK_INLINE tile_work first_tile(const ak_panel_product *product, int64_t steps) {
     if (product->upcoming_size > 0) {
         int64_t all_steps = (ak_ceil_div(product->rows, TILE_ROWS) + 1) * ak_max(steps, 1);
         work.upcoming = product->upcoming;
-        work.upcoming_step = ak_min(product->upcoming_size / all_steps, CACHE_LINE);
+        work.upcoming_step = ak_min(product->upcoming_size / all_steps, AK_CACHE_LINE);
     }
     return work;
 }

@@ -1,0 +1,225 @@
+#include "engines/cpu/operand_block.h"
+#include "engines/cpu/pack.h"
+#include "engines/cpu/product_job.h"
+
+#define MOST_TASKS 256
+
+enum {
+    PACKED_PANEL = 2,
+    PACKED_DEPTH
+};
+
+/* One run of depth, for one block of the output. */
+typedef struct pass {
+    int64_t block;
+    int64_t outer;
+    int64_t group;
+    ak_range rows;
+    ak_range columns;
+    ak_range depth;
+} pass;
+
+/* A stride of whole cache lines, and an odd number of them, spreads rows over the cache's sets. */
+static int64_t loaded_stride(const ak_product_job *job) {
+    return (ak_ceil_div(job->depth_block, 16) | 1) * 16;
+}
+
+static int64_t widened_size(const ak_product_job *job, const ak_kernels *kernels) {
+    return job->depth_block * kernels->panel_width + (job->is_quads ? 2 * AK_MOST_CODE_ROWS : 0);
+}
+
+static int64_t block_count(const ak_product_job *job) {
+    const int64_t *dims = job->epilogue.out.type.dims;
+    return dims[AK_OUTER] * dims[AK_GROUP] * job->row_blocks * job->column_blocks;
+}
+
+static pass first_pass(const ak_product_job *job, const ak_kernels *kernels, int64_t block) {
+    const int64_t *dims = job->epilogue.out.type.dims;
+    int64_t row_block = block / job->column_blocks;
+    int64_t batch = row_block / job->row_blocks;
+    int64_t tile_rows = job->is_quads ? kernels->code_tile_rows : kernels->tile_rows;
+    return (pass){
+        .block = block,
+        .outer = batch / dims[AK_GROUP],
+        .group = batch % dims[AK_GROUP],
+        .rows = ak_share(dims[AK_ROW], tile_rows, row_block % job->row_blocks, job->row_blocks),
+        .columns = ak_share(dims[AK_COLUMN], kernels->panel_width, block % job->column_blocks,
+                            job->column_blocks),
+        .depth = {0, job->depth_block},
+    };
+}
+
+/* Its block is past the last one when there is no more to do. */
+static pass next_pass(const ak_product_job *job, const ak_kernels *kernels, pass work) {
+    if (work.depth.end == job->depth) {
+        return first_pass(job, kernels, work.block + 1);
+    }
+    work.depth = (ak_range){work.depth.end, ak_min(work.depth.end + job->depth_block, job->depth)};
+    return work;
+}
+
+static ak_operand_block block_of_a(const ak_product_job *job, const pass *work) {
+    const ak_view *a = &job->a;
+    int64_t at[] = {work->outer, work->rows.begin, work->group, work->depth.begin};
+    return (ak_operand_block){ak_view_at(a, ak_grid_offset(a, at)),
+                              a->type.dtype,
+                              {ak_range_size(work->rows), ak_range_size(work->depth)},
+                              {a->strides[AK_ROW], a->strides[AK_COLUMN]}};
+}
+
+static int64_t batch_offset(const ak_view *weights, const pass *work) {
+    return work->outer * weights->strides[0] + work->group * weights->strides[1];
+}
+
+static ak_operand_block panel_of_b(const ak_product_job *job, const pass *work, int64_t column,
+                                   int64_t width) {
+    const int64_t *strides = &job->b.strides[AK_WEIGHT_DEPTH];
+    int64_t offset =
+        batch_offset(&job->b, work) + work->depth.begin * strides[0] + column * strides[1];
+    return (ak_operand_block){
+        ak_view_at(&job->b, offset),
+        job->b.type.dtype,
+        {ak_range_size(work->depth), ak_min(width, work->columns.end - column)},
+        {strides[0], strides[1]}};
+}
+
+static const void *packed_at(const ak_view *packed, const pass *work, int64_t column, int64_t k) {
+    int64_t width = packed->type.dims[PACKED_DEPTH + 1];
+    return ak_view_at(packed, batch_offset(packed, work) +
+                                  column / width * packed->strides[PACKED_PANEL] + k * width);
+}
+
+/* Where it can, the kernel packs the panel as it multiplies its first tile, which hides the cost.
+ */
+static void aim_at_block(const ak_kernels *kernels, const ak_operand_block *block,
+                         ak_panel_product *panel) {
+    int64_t width = kernels->panel_width;
+    if (block->dtype == ANEKIT_FP32 && block->dims[1] == width && block->strides[1] == 1 &&
+        block->strides[0] != 0 && panel->rows >= kernels->tile_rows) {
+        panel->b = block->data;
+        panel->b_stride = block->strides[0];
+    } else {
+        ak_load_block(block, panel->widened, width, width);
+        panel->b = panel->widened;
+        panel->b_stride = 0;
+    }
+}
+
+/* Gives the product its panel of `b`, and the one that this thread is likely to multiply next. */
+static void aim_at_panel(const ak_product_job *job, const ak_kernels *kernels, const pass *work,
+                         const pass *next, int64_t column, ak_panel_product *panel) {
+    int64_t width = kernels->panel_width;
+    bool goes_on = column + width < work->columns.end;
+    const pass *upcoming = goes_on ? work : next;
+    int64_t upcoming_column = goes_on ? column + width : next->columns.begin;
+    if (job->loads_b) {
+        ak_operand_block block = panel_of_b(job, work, column, width);
+        aim_at_block(kernels, &block, panel);
+        block = panel_of_b(job, upcoming, upcoming_column, width);
+        panel->lookahead = ak_look_ahead(&block);
+        return;
+    }
+    panel->b = packed_at(&job->b, work, column, work->depth.begin);
+    if (job->block_scales.storage != NULL) {
+        panel->block_scales =
+            packed_at(&job->block_scales, work, column, work->depth.begin / AK_WEIGHT_BLOCK);
+    }
+    panel->upcoming = packed_at(&job->b, upcoming, upcoming_column, upcoming->depth.begin);
+    panel->upcoming_size = ak_range_size(upcoming->depth) * width * ak_weight_size(panel->format);
+}
+
+static void multiply_panel(const ak_product_job *job, const ak_kernels *kernels, const pass *work,
+                           int64_t column, ak_panel_product panel) {
+    const ak_epilogue *epilogue = &job->epilogue;
+    const ak_view *out = &epilogue->out;
+    int64_t at[] = {work->outer, work->rows.begin, work->group, column};
+    bool is_first = work->depth.begin == 0;
+    bool is_last = work->depth.end == job->depth;
+    panel.columns = (int)ak_min(kernels->panel_width, work->columns.end - column);
+    panel.follows_same_a = column > work->columns.begin;
+    if (!epilogue->quantizes) {
+        panel.c = ak_view_floats(out, ak_grid_offset(out, at));
+        panel.c_stride = out->strides[AK_ROW];
+    }
+    const ak_view *addend = is_first ? &epilogue->addend : out;
+    panel.addend = ak_view_floats(addend, ak_grid_offset(addend, at));
+    panel.addend_stride = addend->strides[AK_ROW];
+    int64_t channel = work->group * out->type.dims[AK_COLUMN] + column;
+    panel.scales = ak_view_floats(&job->scales, channel);
+    panel.bias = is_first ? ak_view_floats(&job->bias, channel) : NULL;
+    panel.clamps = is_last && epilogue->clamps;
+    (job->is_quads ? kernels->code_product : kernels->panel_product)(&panel);
+    if (is_last) {
+        ak_epilogue_finish(epilogue, kernels, at, panel.rows, panel.columns, panel.c,
+                           panel.c_stride);
+    }
+}
+
+static void aim_at_rows(const ak_product_job *job, const ak_kernels *kernels, const pass *work,
+                        float *room, ak_panel_product *panel) {
+    panel->a = room;
+    panel->a_stride = loaded_stride(job);
+    if (job->patches != NULL) {
+        ak_gather_patches(job->patches, kernels, work->group, work->rows, work->depth, room,
+                          panel->a_stride);
+        return;
+    }
+    ak_operand_block block = block_of_a(job, work);
+    if (job->loads_a) {
+        ak_load_block(&block, room, panel->a_stride, 0);
+    } else {
+        panel->a = block.data;
+        panel->a_stride = block.strides[0];
+    }
+}
+
+static void run_pass(const ak_product_job *job, const ak_task_context *task, const pass *work,
+                     const pass *next) {
+    const ak_kernels *kernels = task->kernels;
+    ak_panel_product panel = {.rows = ak_range_size(work->rows),
+                              .depth = ak_range_size(work->depth),
+                              .format = job->loads_b ? AK_WEIGHTS_FP32 : ak_format_of(&job->b),
+                              .widened = task->scratch,
+                              .low = job->epilogue.low,
+                              .high = job->epilogue.high};
+    /* The scratch holds a panel in fp32, then sums on their way to codes, then rows of `a`. */
+    panel.c = panel.widened + widened_size(job, kernels);
+    panel.c_stride = kernels->panel_width;
+    float *room = panel.c + (job->epilogue.quantizes ? panel.rows * panel.c_stride : 0);
+    aim_at_rows(job, kernels, work, room, &panel);
+    for (int64_t column = work->columns.begin; column < work->columns.end;
+         column += kernels->panel_width) {
+        aim_at_panel(job, kernels, work, next, column, &panel);
+        multiply_panel(job, kernels, work, column, panel);
+    }
+}
+
+static void run_product(const void *context, const ak_task_context *task) {
+    const ak_product_job *job = context;
+    int64_t blocks = block_count(job);
+    ak_range part = ak_share(blocks, 1, task->index, task->count);
+    pass work = first_pass(job, task->kernels, part.begin);
+    while (work.block < part.end) {
+        pass next = next_pass(job, task->kernels, work);
+        run_pass(job, task, &work, next.block < blocks ? &next : &work);
+        work = next;
+    }
+}
+
+void ak_plan_product_job(ak_plan *plan, const ak_product_job *job, bool is_shared) {
+    const ak_kernels *kernels = plan->machine.kernels;
+    const ak_view *out = &job->epilogue.out;
+    int64_t rows =
+        ak_ceil_div(out->type.dims[AK_ROW], job->row_blocks) + (int64_t)2 * kernels->tile_rows;
+    int64_t scratch = widened_size(job, kernels);
+    scratch += job->patches != NULL || job->loads_a ? rows * loaded_stride(job) : 0;
+    scratch += job->epilogue.quantizes ? rows * kernels->panel_width : 0;
+    ak_plan_use(plan, &job->a);
+    ak_plan_use(plan, &job->b);
+    ak_plan_use(plan, &job->bias);
+    ak_plan_use_epilogue(plan, &job->epilogue);
+    int64_t tasks = is_shared ? ak_min(block_count(job), MOST_TASKS) : 1;
+    ak_plan_add(plan, out,
+                &(ak_step){run_product, tasks, .job = job, .job_size = sizeof *job,
+                           .scratch_size = (size_t)scratch * sizeof(float)});
+}
