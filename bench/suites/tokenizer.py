@@ -1,14 +1,13 @@
 """How the time to encode grows with the text, and how it compares with Hugging Face's library."""
 
-import ctypes
 import random
 import string
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+import anekit
 from bench.contender import BenchError
 from bench.language_models import LANGUAGE_MODELS
 from bench.report import Options, Table, milliseconds, verdict
@@ -46,32 +45,11 @@ def best_seconds(work: Callable[[], object], options: Options) -> float:
     return min(times)
 
 
-class Tokenizer:
-    def __init__(self, path: Path) -> None:
-        # Imported here so that the other suites and --help work before the library is built.
-        from bench import binding
-
-        self.binding = binding
-        self.handle = binding.create(binding.library.anekit_tokenizer_load, bytes(path))
-
-    def count(self, text: bytes) -> int:
-        tokens = self.binding.Array()
-        size = ctypes.c_size_t(len(text))
-        encode = self.binding.library.anekit_tokenizer_encode
-        self.binding.check(encode(self.handle, text, size, 0, ctypes.byref(tokens)))
-        self.binding.library.anekit_array_free(ctypes.byref(tokens))
-        return tokens.type.dims[0]
-
-    def close(self) -> None:
-        self.binding.library.anekit_tokenizer_free(self.handle)
-
-
-def measure(table: Table, name: str, ours: Tokenizer, peer: Any, options: Options) -> None:
+def measure(table: Table, name: str, ours: "anekit.Tokenizer", peer: Any, options: Options) -> None:
     for kind, text in texts(peer.get_vocab()).items():
-        data = text.encode()
-        if ours.count(data) != len(peer.encode_batch_fast([text])[0]):
+        if len(ours.encode(text)) != len(peer.encode_batch_fast([text])[0]):
             raise BenchError(f"{name} and its peer disagree on {kind}")
-        short, long = (best_seconds(partial(ours.count, data * n), options) for n in (1, GROWTH))
+        short, long = (best_seconds(partial(ours.encode, text * n), options) for n in (1, GROWTH))
         table.row(
             f"{name}, {kind}",
             milliseconds(best_seconds(partial(peer.encode_batch_fast, [text]), options)),
@@ -98,12 +76,6 @@ def run(options: Options) -> None:
         table.row(
             f"{name}, loading",
             milliseconds(best_seconds(load_peer, options)),
-            milliseconds(best_seconds(partial(load_and_close, path), options)),
+            milliseconds(best_seconds(partial(anekit.Tokenizer, path), options)),
         )
-        ours = Tokenizer(path)
-        measure(table, name, ours, load_peer(), options)
-        ours.close()
-
-
-def load_and_close(path: Path) -> None:
-    Tokenizer(path).close()
+        measure(table, name, anekit.Tokenizer(path), load_peer(), options)

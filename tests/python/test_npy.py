@@ -7,7 +7,11 @@ from ctypes import byref
 import numpy as np
 import pytest
 
-from bench.binding import Array, Type, check, library
+from anekit._arrays import CArray, CType, _dtype_from_name, free_array
+from anekit._library import fallible
+
+npy_load = fallible("anekit_npy_load", ctypes.c_char_p, ctypes.POINTER(CArray))
+npy_save = fallible("anekit_npy_save", ctypes.c_char_p, ctypes.POINTER(CArray))
 
 NUMERIC = ["f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"]
 
@@ -29,10 +33,10 @@ def rewrite(tmp_path):
     def load_and_save(content):
         path = tmp_path / "tableau é.npy"
         path.write_bytes(content)
-        array = Array()
-        check(library.anekit_npy_load(bytes(path), byref(array)))
-        check(library.anekit_npy_save(bytes(path), byref(array)))
-        library.anekit_array_free(byref(array))
+        array = CArray()
+        npy_load(bytes(path), array)
+        npy_save(bytes(path), array)
+        free_array(array)
         return path.read_bytes()
 
     return load_and_save
@@ -96,9 +100,9 @@ def test_refusals_name_the_file_and_the_cause(rewrite, cause):
 
 def save_raw(path, dtype_name, count, data):
     dtype = ctypes.c_int()
-    assert library.anekit_dtype_from_name(dtype_name, byref(dtype))
-    array = Array(Type(dtype, 1, (count,)), ctypes.cast(data, ctypes.c_void_p))
-    check(library.anekit_npy_save(bytes(path), byref(array)))
+    assert _dtype_from_name(dtype_name, byref(dtype))
+    array = CArray(CType(dtype, 1, (count,)), ctypes.cast(data, ctypes.c_void_p))
+    npy_save(bytes(path), array)
     return path.read_bytes()
 
 
