@@ -13,7 +13,7 @@ from ctypes import POINTER, byref, c_char_p, c_int, c_void_p
 from enum import IntEnum
 from typing import Any, NoReturn, TypeVar
 
-from anekit import errors
+import anekit.errors as errors
 from anekit._files import find_built
 
 PathLike = str | os.PathLike[str]
