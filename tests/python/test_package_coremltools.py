@@ -27,6 +27,11 @@ def relu(*shape):
     return unary(shape, lambda x: mb.relu(x=x, name="y"))
 
 
+class Doubler(torch.nn.Module):
+    def forward(self, x):
+        return x + x
+
+
 class Accumulator(torch.nn.Module):
     def __init__(self):
         super().__init__()
@@ -116,7 +121,8 @@ def test_a_color_image_in(layout, order):
 def test_an_image_in_and_out(layout, pixels, mode):
     shape = (1, 3 if pixels.ndim == 3 else 1, 4, 5)
     converted = convert(
-        unary(shape, lambda x: mb.add(x=x, y=x, name="y")),
+        torch.jit.trace(Doubler().eval(), torch.zeros(shape)),
+        pass_pipeline=ct.PassPipeline.DEFAULT,
         inputs=[ct.ImageType("x", shape, color_layout=layout)],
         outputs=[ct.ImageType("y", color_layout=layout)],
     )
