@@ -12,30 +12,14 @@
 #define SMALLEST_PEAK 0x1p-10    /* so that the factor is finite */
 #define SMALLEST_EPSILON 0x1p-28 /* so that its root is a normal number */
 
-/* weight * sum(x * x over axes) + epsilon */
-typedef struct square_sum {
-    const ak_value *x;
-    unsigned axes;
-    double weight;
-    double epsilon;
-} square_sum;
-
 typedef struct scaled_rows {
     ak_value *factor;
     ak_value *rows;  /* x * factor */
     ak_value *total; /* the square sum of x, times factor^2 / weight */
 } scaled_rows;
 
-static double count_along(const ak_value *x, unsigned axes) {
-    double count = 1;
-    for (int axis = 0; axis < x->array.type.rank; axis++) {
-        count *= axes & (1U << axis) ? (double)x->array.type.dims[axis] : 1;
-    }
-    return count;
-}
-
-static scaled_rows scale_rows(anekit_builder *builder, ak_value *x, const square_sum *sum) {
-    double count = count_along(sum->x, sum->axes);
+static scaled_rows scale_rows(anekit_builder *builder, ak_value *x, const ak_square_sum *sum) {
+    double count = ak_count_along(sum->x, sum->axes);
     double offset = sum->epsilon > 0 ? fmax(sum->epsilon / sum->weight, SMALLEST_EPSILON) : 0;
     /* The squares and the offset each come to count * peak^2 at most. */
     double peak = fmin(exp2(floor(log2(AK_ANE_SUM_LIMIT / (2 * count)) / 2)), LARGEST_PEAK);
@@ -68,7 +52,7 @@ static ak_value *inverse_root(anekit_builder *builder, const scaled_rows *scaled
     return times(builder, inverse, 1 / sqrt(weight));
 }
 
-static ak_value *normalize(anekit_builder *builder, ak_value *x, const square_sum *sum) {
+static ak_value *normalize(anekit_builder *builder, ak_value *x, const ak_square_sum *sum) {
     scaled_rows scaled = scale_rows(builder, x, sum);
     return ak_emit_binary(builder, AK_OP_mul, scaled.rows,
                           inverse_root(builder, &scaled, sum->weight));
@@ -92,8 +76,8 @@ static ak_value *standardize(ak_pass *pass, const ak_node *node, unsigned axes,
                              unsigned term_axes) {
     anekit_builder *builder = pass->builder;
     const ak_value *source = ak_node_input(node, "x");
-    square_sum sum = {source, axes, 1 / count_along(source, axes),
-                      ak_call_number(&(ak_call){node}, "epsilon")};
+    ak_square_sum sum = {source, axes, 1 / ak_count_along(source, axes),
+                         ak_call_number(&(ak_call){node}, "epsilon")};
     ak_value *x = ak_pass_input(pass, node, "x");
     ak_value *mean = ak_emit_reduce(builder, AK_OP_reduce_mean, x, axes);
     x = normalize(builder, ak_emit_binary(builder, AK_OP_sub, x, mean), &sum);
@@ -118,73 +102,7 @@ static ak_value *expand_batch_norm(ak_pass *pass, const ak_node *node) {
     return apply_term(pass, AK_OP_add, x, ak_pass_input(pass, node, "beta"), channels);
 }
 
-/* If `value` is op(other, number), or op(number, other) where that is the same, gives `other`. */
-static const ak_value *beside_number(const ak_value *value, ak_op_id op, double *out_number) {
-    const ak_node *node = ak_made_by(value, op);
-    if (node == NULL) {
-        return NULL;
-    }
-    if (ak_value_as_number(ak_node_input(node, "y"), out_number)) {
-        return ak_node_input(node, "x");
-    }
-    bool commutes = op == AK_OP_add || op == AK_OP_mul;
-    return commutes && ak_value_as_number(ak_node_input(node, "x"), out_number)
-               ? ak_node_input(node, "y")
-               : NULL;
-}
-
-static const ak_value *squared_operand(const ak_value *value) {
-    double power = 0;
-    const ak_value *base = beside_number(value, AK_OP_pow, &power);
-    if (base != NULL) {
-        return power == 2 && ak_same_shape(ak_type_of(base), ak_type_of(value)) ? base : NULL;
-    }
-    const ak_node *product = ak_made_by(value, AK_OP_mul);
-    if (product != NULL && product->inputs[0].value == product->inputs[1].value) {
-        return product->inputs[0].value;
-    }
-    const ak_node *square = ak_made_by(value, AK_OP_square);
-    return square != NULL ? square->inputs[0].value : NULL;
-}
-
-static bool match_reduction(const ak_value *value, square_sum *sum) {
-    const ak_node *node = value->producer;
-    if (ak_made_by(value, AK_OP_reduce_sum_square) != NULL) {
-        sum->x = ak_node_input(node, "x");
-    } else if (ak_made_by(value, AK_OP_reduce_sum) || ak_made_by(value, AK_OP_reduce_mean)) {
-        sum->x = squared_operand(ak_node_input(node, "x"));
-    }
-    if (sum->x == NULL || !ak_node_is_static(node) ||
-        ak_reduce_axes(&(ak_call){node}, &sum->axes) != ANEKIT_OK || sum->axes == 0) {
-        return false;
-    }
-    if (node->op->id == AK_OP_reduce_mean) {
-        sum->weight /= count_along(sum->x, sum->axes);
-    }
-    return true;
-}
-
-/* Finds a square sum that a program spells out, as RMS norms do. */
-static bool match_square_sum(const ak_value *value, square_sum *sum) {
-    double number = 0;
-    const ak_value *inner = beside_number(value, AK_OP_add, &number);
-    if (inner != NULL) {
-        sum->epsilon += number;
-        value = inner;
-    }
-    inner = beside_number(value, AK_OP_mul, &number);
-    if (inner != NULL) {
-        sum->weight = number;
-    } else {
-        inner = beside_number(value, AK_OP_real_div, &number);
-        sum->weight = inner != NULL ? 1 / number : 1;
-    }
-    bool is_moderate = sum->weight >= 0x1p-24 && sum->weight <= 1 && sum->epsilon >= 0 &&
-                       sum->epsilon / sum->weight < AK_FP16_MAX;
-    return is_moderate && match_reduction(inner != NULL ? inner : value, sum);
-}
-
-static ak_value *emit_root(ak_pass *pass, const ak_node *node, const square_sum *sum,
+static ak_value *emit_root(ak_pass *pass, const ak_node *node, const ak_square_sum *sum,
                            bool is_inverse) {
     anekit_builder *builder = pass->builder;
     scaled_rows scaled = scale_rows(builder, ak_rewrite_value(pass->rewriter, sum->x), sum);
@@ -209,16 +127,12 @@ static bool is_scaled(const ak_value *rows) {
 }
 
 static ak_value *expand_root(ak_pass *pass, const ak_node *node) {
-    double power = node->op->id == AK_OP_sqrt ? 0.5 : -0.5;
-    if (node->op->id == AK_OP_pow && !ak_value_as_number(ak_node_input(node, "y"), &power)) {
+    ak_square_sum sum;
+    bool is_inverse = false;
+    if (!ak_match_root(node, &sum, &is_inverse) || is_scaled(sum.x)) {
         return NULL;
     }
-    square_sum sum = {.epsilon = ak_call_number(&(ak_call){node}, "epsilon")};
-    if (fabs(power) != 0.5 || !match_square_sum(ak_node_input(node, "x"), &sum) ||
-        is_scaled(sum.x)) {
-        return NULL;
-    }
-    return emit_root(pass, node, &sum, power < 0);
+    return emit_root(pass, node, &sum, is_inverse);
 }
 
 ak_value *ak_expand_norm(ak_pass *pass, const ak_node *node) {
@@ -237,10 +151,10 @@ ak_value *ak_expand_norm(ak_pass *pass, const ak_node *node) {
     case AK_OP_l2_norm:
         axes &= ~(axes >> 3); /* the last three */
         return normalize(pass->builder, ak_pass_input(pass, node, "x"),
-                         &(square_sum){x, axes, 1, ak_call_number(&call, "epsilon")});
+                         &(ak_square_sum){x, axes, 1, ak_call_number(&call, "epsilon")});
     case AK_OP_reduce_l2_norm:
         return ak_builder_note(pass->builder, ak_reduce_axes(&call, &axes)) && axes != 0
-                   ? emit_root(pass, node, &(square_sum){x, axes, 1, 0}, false)
+                   ? emit_root(pass, node, &(ak_square_sum){x, axes, 1, 0}, false)
                    : NULL;
     case AK_OP_sqrt:
     case AK_OP_rsqrt:

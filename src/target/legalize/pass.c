@@ -103,15 +103,6 @@ bool ak_value_is_real(const ak_value *value) {
     return dtype == ANEKIT_FP16 || dtype == ANEKIT_FP32;
 }
 
-bool ak_value_as_number(const ak_value *value, double *out_number) {
-    if (value == NULL || !value->is_constant || value->array.data == NULL ||
-        value->array.type.dtype == ANEKIT_STRING || anekit_type_count(&value->array.type) != 1) {
-        return false;
-    }
-    *out_number = anekit_array_get(&value->array, 0);
-    return true;
-}
-
 static bool is_lowered_value(const ak_value *value) {
     anekit_dtype dtype = value->array.type.dtype;
     return value->array.type.rank == 4 && (dtype == ANEKIT_FP16 || dtype == ANEKIT_BOOL ||

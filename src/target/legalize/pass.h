@@ -3,6 +3,7 @@
 #define AK_TARGET_LEGALIZE_PASS_H
 
 #include "ir/emit.h"
+#include "ir/patterns.h"
 #include "ir/rewrite.h"
 #include "target/chip.h"
 
@@ -48,9 +49,6 @@ bool ak_node_is_static(const ak_node *node);
 
 /* fp16 or fp32: the types that the ANE can stand in for. */
 bool ak_value_is_real(const ak_value *value);
-
-/* Whether `value` is a constant of one element whose data is present. */
-bool ak_value_as_number(const ak_value *value, double *out_number);
 
 /* Its results and computed operands have rank 4, and are fp16, 8-bit or boolean. */
 bool ak_node_is_lowered(const ak_node *node);
