@@ -80,4 +80,15 @@ ak_parameter *ak_parameters_at(const ak_parameters *parameters, int64_t layer, a
 anekit_status ak_parameter_read_rows(const ak_parameters *parameters, const ak_parameter *parameter,
                                      int64_t first, int64_t count, float *out_rows);
 
+/* Lets the system drop the pages of its file that reading a weight or a bias has brought in. */
+void ak_parameter_evict(const ak_parameters *parameters, const ak_parameter *parameter);
+
+/* For the two that make parameters. Lists the items that the configuration, the source and the
+ * adapters call for, and gives those that are trained zeroed storage. */
+anekit_status ak_parameters_lay_out(ak_parameters *parameters);
+
+static inline bool ak_part_is_layer_matrix(const ak_llm_config *config, ak_llm_part part) {
+    return part >= AK_ATTENTION_NORM && ak_part_shape(config, part).rank == 2;
+}
+
 #endif

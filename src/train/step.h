@@ -85,7 +85,7 @@ typedef struct ak_step_state {
     int64_t updates; /* that were applied */
     int64_t skipped;
     double loss_scale;
-    int64_t steady_updates; /* since the loss scale last changed */
+    int64_t steady_updates; /* in a row that had room for a larger loss scale */
     double stream_scale;    /* of the residual stream in fp16 */
 } ak_step_state;
 

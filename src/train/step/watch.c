@@ -1,0 +1,104 @@
+#include "train/step/watch.h"
+
+#include <math.h>
+
+#include "base/memory.h"
+#include "ir/emit.h"
+#include "ir/rewrite.h"
+
+typedef struct watcher {
+    const ak_watch_options *options;
+    bool *is_reached; /* by value id */
+    ak_value *peak;
+} watcher;
+
+static bool is_output(const ak_graph *graph, const ak_value *value) {
+    for (size_t i = 0; i < graph->body.output_count; i++) {
+        if (graph->body.outputs[i] == value) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool is_at_most_one(const ak_value *value) {
+    if (!value->is_constant) {
+        return ak_made_by(value, AK_OP_softmax) || ak_made_by(value, AK_OP_sigmoid) ||
+               ak_made_by(value, AK_OP_tanh);
+    }
+    for (int64_t i = 0; i < anekit_type_count(&value->array.type); i++) {
+        if (fabs(anekit_array_get(&value->array, i)) > 1) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_sum(const ak_value *value) {
+    return ak_made_by(value, AK_OP_add) || ak_made_by(value, AK_OP_sub);
+}
+
+static bool needs_watching(const watcher *self, const ak_graph *graph, const ak_node *node) {
+    const ak_value *x = ak_node_input(node, "x");
+    const ak_value *y = ak_node_input(node, "y");
+    switch (node->op->id) {
+    case AK_OP_matmul:
+    case AK_OP_reduce_sum:
+        return !self->options->trusts_host || !is_output(graph, node->results[0]);
+    case AK_OP_mul:
+        /* A square is that of a norm, which legalization scales into range. */
+        return x != y && !is_at_most_one(x) && !is_at_most_one(y);
+    case AK_OP_add:
+    case AK_OP_sub:
+        return is_sum(x) || is_sum(y) || is_output(graph, node->results[0]);
+    default:
+        return false;
+    }
+}
+
+static void watch(watcher *self, anekit_builder *builder, ak_value *value) {
+    unsigned axes = (1U << ak_type_of(value)->rank) - 1;
+    ak_value *largest = ak_emit_unary(builder, AK_OP_abs, value);
+    largest = ak_emit_reduce(builder, AK_OP_reduce_max, largest, axes);
+    largest = ak_emit_reshape(builder, largest, AK_DIMS(1, 1));
+    self->peak =
+        self->peak != NULL ? ak_emit_binary(builder, AK_OP_maximum, self->peak, largest) : largest;
+}
+
+static anekit_status copy_and_watch(ak_rewriter *rewriter, const ak_node *node) {
+    watcher *self = rewriter->context;
+    const ak_node *copy = ak_rewrite_copy(rewriter, node);
+    bool is_reached = false;
+    for (size_t i = 0; i < node->input_count; i++) {
+        is_reached |= self->is_reached[node->inputs[i].value->id];
+    }
+    for (size_t i = 0; i < node->result_count; i++) {
+        self->is_reached[node->results[i]->id] = is_reached;
+    }
+    if (copy != NULL && is_reached && needs_watching(self, rewriter->source, node)) {
+        watch(self, rewriter->builder, copy->results[0]);
+    }
+    if (node->next == NULL) {
+        anekit_builder_output(rewriter->builder, self->options->name, self->peak);
+    }
+    return anekit_builder_status(rewriter->builder);
+}
+
+anekit_status ak_watch_range(ak_graph **graph, const ak_watch_options *options) {
+    const ak_block *body = &(*graph)->body;
+    watcher self = {options, ak_alloc((*graph)->value_count, sizeof(bool))};
+    if (self.is_reached == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    for (size_t i = options->first_input; i < body->param_count; i++) {
+        self.is_reached[body->params[i]->id] = true;
+    }
+    ak_graph *watched = NULL;
+    anekit_status status =
+        ak_rewrite(*graph, &(ak_rewrite_options){copy_and_watch, &self}, &watched);
+    ak_free(self.is_reached);
+    AK_TRY(status);
+    ak_graph_release(*graph);
+    *graph = watched;
+    return ANEKIT_OK;
+}
