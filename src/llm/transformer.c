@@ -76,8 +76,7 @@ static ak_value *rotate(const ak_transformer *self, ak_value *x) {
     int64_t tokens = type->dims[type->rank - 3] * sequence_count(self);
     int64_t pairs = self->config->head_size / 2;
     bool pairs_neighbours = self->config->rope.pairs_neighbours;
-    int64_t dims[] = {tokens, heads, pairs_neighbours ? pairs : 2,
-                      pairs_neighbours ? 2 : pairs};
+    int64_t dims[] = {tokens, heads, pairs_neighbours ? pairs : 2, pairs_neighbours ? 2 : pairs};
     ak_value *paired = ak_emit_reshape(builder, x, 4, dims);
     ak_value *partners = ak_emit_reverse(builder, paired, pairs_neighbours ? 1U << 3 : 1U << 2);
     partners = ak_emit_reshape_to(builder, partners, type);
@@ -101,8 +100,9 @@ static ak_value *heads_of(const ak_transformer *self, int64_t layer, ak_llm_part
         x = rotate(self, x);
     }
     x = swap_tokens_and_heads(self, x);
-    x = ak_emit_reshape(
-        builder, x, AK_DIMS(sequence_count(self) * config->kv_heads, heads / config->kv_heads, tokens, config->head_size));
+    x = ak_emit_reshape(builder, x,
+                        AK_DIMS(sequence_count(self) * config->kv_heads, heads / config->kv_heads,
+                                tokens, config->head_size));
     return part != AK_QUERY && self->remember != NULL ? self->remember(self, layer, part, x) : x;
 }
 

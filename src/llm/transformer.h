@@ -37,7 +37,7 @@ struct ak_transformer {
      * Without it, `project` must scale what is added to the stream. */
     double stream_scale;
     ak_value *stream_factor;
-    double value_gain; /* lifts attention's small products above the ANE's cut-off */
+    double value_gain;   /* lifts attention's small products above the ANE's cut-off */
     bool scales_queries; /* rather than the scores, whose sums then overflow later */
 };
 

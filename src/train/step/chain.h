@@ -18,7 +18,8 @@ typedef struct ak_link {
     ak_weight *weights; /* as the section's */
     anekit_buffer **inputs[AK_DIRECTIONS];
     anekit_buffer **outputs[AK_DIRECTIONS];
-    anekit_buffer **direct_outputs; /* in fp32: the backward ones, in the parameters' own gradients */
+    anekit_buffer *
+        *direct_outputs; /* in fp32: the backward ones, in the parameters' own gradients */
     anekit_buffer *peaks[AK_DIRECTIONS]; /* in fp16 */
     ak_name_map buffers;                 /* by the name of their port */
     bool is_stale;                       /* its weights await an update */

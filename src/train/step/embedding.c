@@ -10,8 +10,12 @@ static const ak_parameter *table_of(const ak_section_options *model, ak_llm_part
 }
 
 static void add_row(float *sums, const float *row, int64_t width, double scale) {
-    ak_kernels_current()->add_gradients(&(ak_gradient_block){
-        .rows = 1, .columns = width, .from = row, .scale = (float)scale, .sums = sums, .adds = true});
+    ak_kernels_current()->add_gradients(&(ak_gradient_block){.rows = 1,
+                                                             .columns = width,
+                                                             .from = row,
+                                                             .scale = (float)scale,
+                                                             .sums = sums,
+                                                             .adds = true});
 }
 
 anekit_status ak_embed(const ak_section_options *model, const int32_t *tokens, float *rows,

@@ -61,7 +61,8 @@ static anekit_dtype port_dtype(const ak_section_options *options, const ak_param
     int64_t layers = parameter->part >= AK_ATTENTION_NORM ? source->config.layers : 1;
     anekit_dtype common = ANEKIT_FP32;
     for (int64_t layer = 0; layer < layers; layer++) {
-        const ak_stored_tensor *stored = &ak_checkpoint_part(source, layer, parameter->part)->weight;
+        const ak_stored_tensor *stored =
+            &ak_checkpoint_part(source, layer, parameter->part)->weight;
         anekit_dtype dtype = stored->blocks != NULL ? ANEKIT_FP16 : stored->type.dtype;
         common = layer == 0 || dtype == common ? dtype : ANEKIT_FP32;
     }
@@ -93,8 +94,8 @@ static anekit_status add_tiles(ak_section *section, const ak_section_options *op
         parameters, 0, parameters->ties_head ? AK_EMBEDDING : AK_HEAD, AK_ROLE_WEIGHT);
     const ak_parameter *bias = ak_parameters_at(parameters, 0, AK_HEAD, AK_ROLE_BIAS);
     int64_t vocabulary = parameters->config.vocabulary;
-    int64_t size = ak_round_up(ak_ceil_div(vocabulary, ak_ceil_div(vocabulary, LARGEST_TILE)),
-                               TILE_MULTIPLE);
+    int64_t size =
+        ak_round_up(ak_ceil_div(vocabulary, ak_ceil_div(vocabulary, LARGEST_TILE)), TILE_MULTIPLE);
     for (int64_t first = 0; first < vocabulary; first += size) {
         int64_t rows = ak_min(size, vocabulary - first);
         const char *name = ak_arena_format(&section->arena, "logits_%d", (int)first);

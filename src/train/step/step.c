@@ -117,7 +117,8 @@ static anekit_status describe_model(const ak_parameters *parameters, const ak_st
 static anekit_status check_loss_scale(double scale) {
     if (!ak_is_loss_scale(scale)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "the loss scale is %g, but must be a power of two from 2^-10 to 2^30", scale);
+                       "the loss scale is %g, but must be a power of two from 2^-10 to 2^30",
+                       scale);
     }
     return ANEKIT_OK;
 }
@@ -144,7 +145,8 @@ static anekit_status choose_engine(ak_step *step, const ak_step_options *options
 static anekit_status start(ak_step *step, const ak_step_options *options) {
     AK_TRY(choose_engine(step, options));
     bool is_half = step->model.dtype == ANEKIT_FP16;
-    step->state = (ak_step_state){.loss_scale = is_half ? AK_FIRST_LOSS_SCALE : 1, .stream_scale = 1};
+    step->state =
+        (ak_step_state){.loss_scale = is_half ? AK_FIRST_LOSS_SCALE : 1, .stream_scale = 1};
     step->adjusts_loss_scale = is_half && options->loss_scale == 0;
     if (options->loss_scale != 0) {
         AK_TRY(check_loss_scale(options->loss_scale));
@@ -201,7 +203,8 @@ anekit_status ak_step_set_state(ak_step *step, const ak_step_state *state) {
     if (state->updates < 0 || state->updates > AK_MAX_ELEMENTS || state->skipped < 0 ||
         state->skipped > AK_MAX_ELEMENTS || state->steady_updates < 0 ||
         !ak_is_loss_scale(state->stream_scale) || state->stream_scale > 1) {
-        return ak_fail(ANEKIT_INVALID_DATA, "the optimizer's state is not one that a run can reach");
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "the optimizer's state is not one that a run can reach");
     }
     step->state.updates = state->updates;
     step->state.skipped = state->skipped;
@@ -238,7 +241,8 @@ anekit_status ak_step_visit_models(const ak_parameters *parameters, const ak_ste
         const ak_section *section = &chain.sections[i / AK_DIRECTIONS];
         ak_direction direction = i % AK_DIRECTIONS;
         int64_t runs = section->kind == AK_SECTION_HEAD ? 1 : parameters->config.layers;
-        status = visit(context, ak_section_name(section, direction), section->models[direction], runs);
+        status =
+            visit(context, ak_section_name(section, direction), section->models[direction], runs);
     }
     ak_chain_release(&chain);
     return status;
