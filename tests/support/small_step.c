@@ -36,7 +36,8 @@ void small_step_draw(small_step *model, const ak_llm_config *config) {
     for (size_t i = 0; i < model->parameters.count; i++) {
         const ak_parameter *item = &model->parameters.items[i];
         for (int64_t at = 0; at < item->count; at++) {
-            item->values[at] *= item->type.rank == 2 ? 6 : (float)ak_random_uniform(&random, 0.5, 1.5);
+            item->values[at] *=
+                item->type.rank == 2 ? 6 : (float)ak_random_uniform(&random, 0.5, 1.5);
         }
     }
 }

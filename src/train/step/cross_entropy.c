@@ -2,6 +2,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
 
 #include "engines/buffer.h"
 #include "kernels/fp32/kernels.h"
@@ -21,6 +22,10 @@ static void visit_tiles(const ak_cross_entropy *work, int64_t token, ak_logit_ti
     }
 }
 
+static void clear_gradients(const ak_logit_tile *tile) {
+    memset(tile->gradients, 0, (size_t)tile->columns * (tile->is_half ? 2 : sizeof(float)));
+}
+
 /* Both passes over one token's logits, so that the second finds them in the cache. */
 static void run_token(void *context, int64_t token, int worker) {
     (void)worker;
@@ -34,13 +39,15 @@ static void run_token(void *context, int64_t token, int worker) {
                           .totals = &total,
                           .target_logits = &target_logit,
                           .scale = work->gradient_scale};
+    bool has_target = work->targets[token] >= 0;
     work->losses[token] = 0;
-    if (work->targets[token] >= 0) {
+    if (has_target) {
         visit_tiles(work, token, &tile, ak_kernels_current()->fold_logits);
         work->losses[token] = maximum - target_logit + logf(total);
     }
     if (work->gradient_scale != 0) {
-        visit_tiles(work, token, &tile, ak_kernels_current()->logit_gradients);
+        visit_tiles(work, token, &tile,
+                    has_target ? ak_kernels_current()->logit_gradients : clear_gradients);
     }
 }
 

@@ -12,7 +12,7 @@
 /* What the backward passes of one update have shown. */
 typedef struct ak_gradient_range {
     double peak;       /* infinite after an overflow */
-    bool has_vanished; /* all gradients of some layer are zero */
+    bool has_vanished; /* most gradients of some layer are zero */
 } ak_gradient_range;
 
 bool ak_is_loss_scale(double scale);

@@ -131,16 +131,23 @@ static anekit_status collect(ak_step *step, const ak_link *link, anekit_request 
     if (step->queue != NULL) {
         AK_TRY(anekit_queue_wait(step->queue, request));
     }
-    bool has_gradients = false;
-    double largest = 0;
+    int64_t count = 0;
+    int64_t zeros = 0;
     for (size_t i = 0; i < link->section->weight_count; i++) {
-        if (link->weights[i].gradient != NULL) {
-            has_gradients = true;
-            AK_TRY(ak_weight_collect(&link->weights[i], !is_first, step->pool, &largest));
+        const ak_weight *weight = &link->weights[i];
+        if (weight->gradient == NULL) {
+            continue;
+        }
+        ak_gradient_summary summary;
+        AK_TRY(ak_weight_collect(weight, !is_first, step->pool, &summary));
+        range->peak = fmax(range->peak, summary.largest);
+        /* Zeros are usual for unlikely tokens, and for an adapter's A while its B is zero. */
+        if (link->section->kind != AK_SECTION_HEAD && weight->parameter->role != AK_ROLE_LORA_A) {
+            count += weight->parameter->count;
+            zeros += summary.zeros;
         }
     }
-    range->has_vanished |= has_gradients && largest == 0;
-    range->peak = fmax(range->peak, largest);
+    range->has_vanished |= 2 * zeros > count;
     return read_peak(link, AK_BACKWARD, &range->peak);
 }
 

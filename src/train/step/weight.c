@@ -25,7 +25,7 @@ typedef struct collection {
     const ak_weight *weight;
     pieces cut;
     bool adds;
-    float largest[MOST_PIECES];
+    ak_gradient_summary summaries[MOST_PIECES];
 } collection;
 
 typedef struct update {
@@ -105,17 +105,20 @@ static void collect_piece(void *context, int64_t index, int worker) {
                                .sums = weight->parameter->gradient + offset,
                                .sum_stride = work->cut.columns,
                                .adds = work->adds};
-    work->largest[index] = ak_kernels_current()->add_gradients(&block).largest;
+    work->summaries[index] = ak_kernels_current()->add_gradients(&block);
 }
 
 anekit_status ak_weight_collect(const ak_weight *weight, bool adds, ak_pool *pool,
-                                double *largest) {
+                                ak_gradient_summary *out_summary) {
     collection work = {weight, cut_up(&weight->type), adds};
     AK_TRY(ak_buffer_lock(weight->gradient, AK_READ));
     ak_pool_run(pool, work.cut.count, collect_piece, &work);
     ak_buffer_unlock(weight->gradient, AK_READ);
+    *out_summary = (ak_gradient_summary){0};
     for (int64_t i = 0; i < work.cut.count; i++) {
-        *largest = isfinite(work.largest[i]) ? fmax(*largest, work.largest[i]) : INFINITY;
+        float largest = work.summaries[i].largest;
+        out_summary->largest = isfinite(largest) ? fmaxf(out_summary->largest, largest) : INFINITY;
+        out_summary->zeros += work.summaries[i].zeros;
     }
     return ANEKIT_OK;
 }

@@ -21,9 +21,10 @@ int64_t ak_weight_offset(const ak_weight *weight);
 /* Copies its values into its buffer. */
 anekit_status ak_weight_upload(const ak_parameters *parameters, const ak_weight *weight);
 
-/* Adds the micro-batch's gradient to the parameter's, or replaces that. Raises `largest` to the
- * largest magnitude in it. */
-anekit_status ak_weight_collect(const ak_weight *weight, bool adds, ak_pool *pool, double *largest);
+/* Adds the micro-batch's gradient to the parameter's, or replaces that. The summary has the largest
+ * magnitude in it, which is never NaN, and its number of zeros. */
+anekit_status ak_weight_collect(const ak_weight *weight, bool adds, ak_pool *pool,
+                                ak_gradient_summary *out_summary);
 
 /* AdamW, with all but the arrays of `settings`. It refreshes a buffer in fp16 too. */
 anekit_status ak_weight_update(const ak_weight *weight, const ak_adamw_run *settings,
