@@ -11,10 +11,13 @@ list(REMOVE_ITEM fuzz_sources ${fuzz_targets})
 if(ANEKIT_FUZZ)
   list(FILTER fuzz_sources EXCLUDE REGEX "/replay\\.c$")
   target_compile_options(anekit_objects PRIVATE -O1 -gline-tables-only)
-  # Counting the branches of a tuned kernel slows it, and tells nothing of a parser.
+  # Counting the branches of a tuned kernel slows it, and tells nothing of a parser; nor does
+  # tracing the comparisons of a search in a table.
   set(guiding_sources ${library_sources})
   list(FILTER guiding_sources EXCLUDE REGEX "/src/kernels/(fp32|ane|simd)/")
   set_property(SOURCE ${guiding_sources} APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
+  set_property(SOURCE src/hwx/fields.c src/hwx/inspect.c src/hwx/task.c APPEND
+               PROPERTY COMPILE_OPTIONS -fno-sanitize-coverage=trace-cmp)
   # An endless loop in a model is stopped by this limit, and would pass for a hang until then.
   set_property(SOURCE src/kernels/reference/interpreter.c APPEND
                PROPERTY COMPILE_DEFINITIONS AK_MAX_ITERATIONS=50)

@@ -12,15 +12,17 @@ import numpy as np
 
 from bench import paths
 from support.mil_writer import BLOB_CODES, literal
+from support.random_graphs import RandomGraph
 from tests.fuzz.parts import INPUTS, Seeds
 
 TENSOR = re.compile(r"(list:|state:)?(\w+)\[(.*?)\](?:\{(.*)\})?")
 LARGEST_CONSTANT = 200
+RANDOM_GRAPHS = 20
 
 
 def spell_type(word: str) -> str:
     kind, dtype, dims, _ = TENSOR.findall(word)[0]
-    tensor = f"tensor<{dtype}, [{dims}]>"
+    tensor = f"tensor<{dtype}, [{dims.replace(',', ', ')}]>"
     return {"list:": f"list<{tensor}, 2>", "state:": f"state<{tensor}>", "": tensor}[kind]
 
 
@@ -66,10 +68,12 @@ def op_program(line: str) -> str:
 
 
 def mil() -> Seeds:
-    """A program for each valid case of the type rules whose results a function can return."""
+    """Chains of ops, and a program for each valid case of the type rules that gives tensors."""
     lines = (paths.ROOT / "tests/data/op_types.txt").read_text().splitlines()
     cases = [line for line in lines if re.match(r"ios\d+ (?!classify).* [=~]> \w+\[", line)]
-    return {f"{line.split()[1]}-{i}": op_program(line).encode() for i, line in enumerate(cases)}
+    texts = {f"{line.split()[1]}-{index}": op_program(line) for index, line in enumerate(cases)}
+    texts |= {f"chain-{seed}": RandomGraph(seed).program.text() for seed in range(RANDOM_GRAPHS)}
+    return {name: text.encode() for name, text in texts.items()}
 
 
 def blob() -> Seeds:
