@@ -26,6 +26,7 @@ typedef struct panel {
     float *sums;    /* `value_size` rows */
     float *maximum;
     float *total;
+    ak_key_span *span;
     int64_t first;
     int count;
 } panel;
@@ -48,7 +49,7 @@ static int64_t shared_floats(const attention_job *job, int64_t width) {
 }
 
 static int64_t panel_floats(const attention_job *job, int64_t width) {
-    return (job->depth + job->value_size + 2) * width;
+    return (job->depth + job->value_size + 3) * width; /* the last row holds its span */
 }
 
 static panel panel_at(const worker *work, int64_t first) {
@@ -59,6 +60,7 @@ static panel panel_at(const worker *work, int64_t first) {
     result.sums = result.queries + job->depth * width;
     result.maximum = result.sums + job->value_size * width;
     result.total = result.maximum + width;
+    result.span = (ak_key_span *)(result.total + width);
     result.first = first;
     result.count = (int)ak_min(width, work->queries.end - first);
     return result;
@@ -95,9 +97,10 @@ static void start_panel(const worker *work, const panel *queries) {
     const attention_job *job = work->job;
     int64_t width = work->kernels->panel_width;
     memset(queries->queries, 0, (size_t)panel_floats(job, width) * sizeof(float));
-    load_block(work, &job->operands.queries,
-               (ak_range){queries->first, queries->first + queries->count},
-               (ak_range){0, job->depth}, queries->queries, 1, width);
+    ak_range rows = {queries->first, queries->first + queries->count};
+    *queries->span = ak_key_span_of(&job->operands, work->outer, work->head, rows);
+    load_block(work, &job->operands.queries, rows, (ak_range){0, job->depth}, queries->queries, 1,
+               width);
     map_rows(work, (ak_map){AK_MAP_AFFINE, job->operands.scale}, queries->queries, job->depth);
     for (int64_t i = 0; i < width; i++) {
         queries->maximum[i] = -FLT_MAX;
@@ -123,8 +126,7 @@ static void add_mask(const worker *work, const panel *queries, ak_range keys) {
 
 static void attend(const worker *work, const panel *queries, ak_range keys) {
     const attention_job *job = work->job;
-    ak_key_span span = ak_key_span_of(&job->operands, work->outer, work->head,
-                                      (ak_range){queries->first, queries->first + queries->count});
+    ak_key_span span = *queries->span;
     keys.end = ak_min(keys.end, span.end);
     if (keys.end <= keys.begin) {
         return;
@@ -172,10 +174,11 @@ static void finish_panel(const worker *work, const panel *queries) {
 static void attend_block(const worker *work) {
     const attention_job *job = work->job;
     int64_t width = work->kernels->panel_width;
-    int64_t key_count = ak_key_span_of(&job->operands, work->outer, work->head, work->queries).end;
+    int64_t key_count = 0;
     for (int64_t first = work->queries.begin; first < work->queries.end; first += width) {
         panel queries = panel_at(work, first);
         start_panel(work, &queries);
+        key_count = ak_max(key_count, queries.span->end);
     }
     for (int64_t key = 0; key < key_count; key += job->key_block) {
         ak_range keys = {key, ak_min(key + job->key_block, key_count)};

@@ -81,10 +81,11 @@ AK_INLINE vec nearest_whole_product(vec x, float factor) {
 }
 
 /* A minimax fit of exp on [-ln(2)/2, ln(2)/2], with a relative error of 1e-7. */
-AK_INLINE vec exp_near_zero(vec x) {
-    static const float fit[] = {0.00829029306F, 0.0418981204F, 0.166676376F,
+static const float exp_fit[] = {0.00829029306F, 0.0418981204F, 0.166676376F,
                                 0.499991481F,   0.999999706F,  1};
-    return vec_polynomial(x, fit, AK_COUNT_OF(fit));
+
+AK_INLINE vec exp_near_zero(vec x) {
+    return vec_polynomial(x, exp_fit, AK_COUNT_OF(exp_fit));
 }
 
 AK_INLINE vec vec_exp(vec x) {
@@ -95,14 +96,40 @@ AK_INLINE vec vec_exp(vec x) {
     return vec_scale(exp_near_zero(rest), twos);
 }
 
-/* For x <= 0, as softmax needs it. Below e^-60 it gives 0: such a weight changes no sum, and
- * subnormal ones would slow the products that follow a hundredfold. */
-AK_INLINE vec vec_exp_weight(vec x) {
+#define MOST_WEIGHT_VECTORS 4
+
+#define EACH_VECTOR(v)                                                                             \
+    AK_UNROLL                                                                                      \
+    for (int64_t v = 0; (v) < vectors; (v)++)
+
+/* exp in place for x <= 0, as softmax needs it. Below e^-60 it gives 0: such a weight changes no
+ * sum, and subnormal ones would slow the products that follow a hundredfold. The vectors go through
+ * each step together, since one alone is a chain longer than many processors can see past. */
+AK_INLINE void exp_weights(vec *x, int vectors) {
     vec least = vec_splat(-60);
-    vec held = vec_max(least, x);
-    vec twos = nearest_whole_product(held, 1.44269504F);
-    vec rest = vec_fma(twos, vec_splat(-0.693147181F), held);
-    return vec_if_less(x, least, vec_splat(0), vec_scale(exp_near_zero(rest), twos));
+    vec scales[MOST_WEIGHT_VECTORS];
+    vec sums[MOST_WEIGHT_VECTORS];
+    EACH_VECTOR (v) {
+        vec held = vec_max(least, x[v]);
+        vec twos = nearest_whole_product(held, 1.44269504F);
+        scales[v] = vec_if_less(x[v], least, vec_splat(0), vec_scale_normal(vec_splat(1), twos));
+        x[v] = vec_fma(twos, vec_splat(-0.693147181F), held);
+        sums[v] = vec_splat(exp_fit[0]);
+    }
+    AK_UNROLL
+    for (size_t i = 1; i < AK_COUNT_OF(exp_fit); i++) {
+        EACH_VECTOR (v) {
+            sums[v] = vec_fma(sums[v], x[v], vec_splat(exp_fit[i]));
+        }
+    }
+    EACH_VECTOR (v) {
+        x[v] = vec_mul(sums[v], scales[v]);
+    }
+}
+
+AK_INLINE vec vec_exp_weight(vec x) {
+    exp_weights(&x, 1);
+    return x;
 }
 
 /* numerator * sigmoid(x) */
@@ -133,7 +160,7 @@ AK_INLINE vec vec_gelu(vec x) {
     vec exponent = vec_polynomial(size, fit, AK_COUNT_OF(fit));
     vec twos = nearest_whole_product(exponent, 1);
     vec rest = vec_mul(vec_sub(exponent, twos), vec_splat(0.693147181F));
-    vec minus_tail = vec_sub(vec_splat(0), vec_scale(exp_near_zero(rest), twos));
+    vec minus_tail = vec_sub(vec_splat(0), vec_scale_normal(exp_near_zero(rest), twos));
     return vec_fma(size, minus_tail, vec_max(vec_splat(0), x));
 }
 

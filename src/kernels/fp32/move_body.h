@@ -1,4 +1,7 @@
 /* Copies and transposes, converting between fp16 and fp32 on the way. */
+#ifndef AK_KERNELS_FP32_MOVE_BODY_H
+#define AK_KERNELS_FP32_MOVE_BODY_H
+
 #include "kernels/fp32/math_body.h"
 
 AK_INLINE vec move_load(ak_move move, const void *from, int64_t offset, int count) {
@@ -122,3 +125,5 @@ static void copy_rows(ak_move move, const ak_plane_move *plane) {
 static void transpose(ak_move move, const ak_plane_move *plane) {
     FOR_EACH_MOVE(transpose_as)
 }
+
+#endif

@@ -73,13 +73,66 @@ AK_INLINE float reduce_row(ak_row_op op, const float *x, int64_t count, float ce
     return combine_lanes(op, total);
 }
 
-static void softmax_row(const float *x, float *out, int64_t count) {
-    vec maximum = vec_splat(reduce_row(AK_ROW_MAX, x, count, 0));
-    for (int64_t i = 0; i < count; i += LANES) {
-        int lanes = lanes_at(i, count);
-        vec_store(out + i, vec_exp_weight(vec_sub(vec_load(x + i, lanes), maximum)), lanes);
+/* As AK_ROW_MAX, but quicker, since it may lose a NaN that the weights will show anyway. */
+AK_INLINE float softmax_maximum(const float *x, int64_t count) {
+    vec chains[CHAINS];
+    const int vectors = CHAINS;
+    EACH_VECTOR (v) {
+        chains[v] = vec_splat(-INFINITY);
     }
-    vec scale = vec_splat(1 / reduce_row(AK_ROW_SUM, out, count, 0));
+    int64_t i = 0;
+    for (; i + (int64_t)CHAINS * LANES <= count; i += (int64_t)CHAINS * LANES) {
+        EACH_VECTOR (v) {
+            chains[v] = vec_max(chains[v], vec_load(x + i + v * LANES, LANES));
+        }
+    }
+    for (; i < count; i += LANES) {
+        int lanes = lanes_at(i, count);
+        chains[0] = vec_max(chains[0], keep_lanes(vec_load(x + i, lanes), lanes, -INFINITY));
+    }
+    return combine_lanes(AK_ROW_MAX,
+                         vec_max(vec_max(chains[0], chains[1]), vec_max(chains[2], chains[3])));
+}
+
+/* Stores gain * exp(x - maximum) if `out` is not null, and returns their sum without the gain. */
+AK_INLINE float weigh_part(const float *x, int64_t count, float maximum, float gain, float *out) {
+    const int vectors = MOST_WEIGHT_VECTORS;
+    vec sum = vec_splat(0);
+    int64_t i = 0;
+    for (; i + (int64_t)vectors * LANES <= count; i += (int64_t)vectors * LANES) {
+        vec weights[MOST_WEIGHT_VECTORS];
+        EACH_VECTOR (v) {
+            weights[v] = vec_sub(vec_load(x + i + v * LANES, LANES), vec_splat(maximum));
+            if (v * LANES * sizeof *x % AK_CACHE_LINE == 0) {
+                prefetch_later(x, (i + v * LANES + PART_LENGTH) * (int64_t)sizeof *x);
+            }
+        }
+        exp_weights(weights, vectors);
+        EACH_VECTOR (v) {
+            sum = vec_add(sum, weights[v]);
+            if (out != NULL) {
+                vec_store(out + i + v * LANES, vec_mul(weights[v], vec_splat(gain)), LANES);
+            }
+        }
+    }
+    for (; i < count; i += LANES) {
+        int lanes = lanes_at(i, count);
+        vec weights = vec_exp_weight(vec_sub(vec_load(x + i, lanes), vec_splat(maximum)));
+        sum = vec_add(sum, keep_lanes(weights, lanes, 0));
+        if (out != NULL) {
+            vec_store(out + i, vec_mul(weights, vec_splat(gain)), lanes);
+        }
+    }
+    return combine_lanes(AK_ROW_SUM, sum);
+}
+
+static void softmax_row(const float *x, float *out, int64_t count) {
+    float maximum = softmax_maximum(x, count);
+    double total = 0;
+    for (int64_t i = 0; i < count; i += PART_LENGTH) {
+        total += weigh_part(x + i, ak_min(count - i, PART_LENGTH), maximum, 1, out + i);
+    }
+    vec scale = vec_splat((float)(1 / total));
     for (int64_t i = 0; i < count; i += LANES) {
         int lanes = lanes_at(i, count);
         vec_store(out + i, vec_mul(vec_load(out + i, lanes), scale), lanes);
@@ -134,40 +187,38 @@ AK_INLINE void softmax_columns(ak_softmax_block block, int64_t first, int vector
     vec total[TILE_VECTORS];
     vec shrink[TILE_VECTORS];
     float *scores = block.scores + first;
-    AK_UNROLL
-    for (int64_t v = 0; v < vectors; v++) {
+    EACH_VECTOR (v) {
         maximum[v] = vec_load(block.maximum + first + v * LANES, LANES);
     }
     for (int64_t key = 0; key < block.keys; key++) {
-        AK_UNROLL
-        for (int64_t v = 0; v < vectors; v++) {
+        EACH_VECTOR (v) {
             maximum[v] =
                 vec_max(vec_load(scores + key * PANEL_WIDTH + v * LANES, LANES), maximum[v]);
         }
     }
-    AK_UNROLL
-    for (int64_t v = 0; v < vectors; v++) {
+    EACH_VECTOR (v) {
         float *stored = block.maximum + first + v * LANES;
         shrink[v] = vec_exp_weight(vec_sub(vec_load(stored, LANES), maximum[v]));
         total[v] = vec_mul(vec_load(block.total + first + v * LANES, LANES), shrink[v]);
         vec_store(stored, maximum[v], LANES);
     }
     for (int64_t key = 0; key < block.keys; key++) {
-        AK_UNROLL
-        for (int64_t v = 0; v < vectors; v++) {
-            float *score = scores + key * PANEL_WIDTH + v * LANES;
-            vec weight = vec_exp_weight(vec_sub(vec_load(score, LANES), maximum[v]));
-            total[v] = vec_add(total[v], weight);
-            vec_store(score, weight, LANES);
+        float *row = scores + key * PANEL_WIDTH;
+        vec weights[TILE_VECTORS];
+        EACH_VECTOR (v) {
+            weights[v] = vec_sub(vec_load(row + v * LANES, LANES), maximum[v]);
+        }
+        exp_weights(weights, vectors);
+        EACH_VECTOR (v) {
+            total[v] = vec_add(total[v], weights[v]);
+            vec_store(row + v * LANES, weights[v], LANES);
         }
     }
-    AK_UNROLL
-    for (int64_t v = 0; v < vectors; v++) {
+    EACH_VECTOR (v) {
         vec_store(block.total + first + v * LANES, total[v], LANES);
     }
     for (int64_t row = 0; row < block.sum_rows; row++) {
-        AK_UNROLL
-        for (int64_t v = 0; v < vectors; v++) {
+        EACH_VECTOR (v) {
             float *sum = block.sums + row * PANEL_WIDTH + first + v * LANES;
             vec_store(sum, vec_mul(vec_load(sum, LANES), shrink[v]), LANES);
         }

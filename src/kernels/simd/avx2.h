@@ -124,6 +124,10 @@ AK_INLINE vec vec_scale(vec a, vec exponent) {
     return vec_mul(vec_mul(a, power_of_two(half)), power_of_two(_mm256_sub_epi32(whole, half)));
 }
 
+AK_INLINE vec vec_scale_normal(vec a, vec exponent) {
+    return vec_mul(a, power_of_two(_mm256_cvtps_epi32(exponent)));
+}
+
 AK_INLINE void vec_transpose(vec rows[LANES]) {
     vec quads[LANES];
     AK_UNROLL

@@ -108,6 +108,10 @@ AK_INLINE vec vec_scale(vec a, vec exponent) {
     return _mm512_scalef_ps(a, exponent);
 }
 
+AK_INLINE vec vec_scale_normal(vec a, vec exponent) {
+    return vec_scale(a, exponent);
+}
+
 /* Four perfect shuffles of 16 rows transpose them. */
 AK_INLINE void vec_transpose(vec rows[LANES]) {
     const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);

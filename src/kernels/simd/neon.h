@@ -120,6 +120,10 @@ AK_INLINE vec vec_scale(vec a, vec exponent) {
     return vec_mul(vec_mul(a, power_of_two(half)), power_of_two(vsubq_s32(whole, half)));
 }
 
+AK_INLINE vec vec_scale_normal(vec a, vec exponent) {
+    return vec_mul(a, power_of_two(vcvtnq_s32_f32(exponent)));
+}
+
 AK_INLINE void vec_transpose(vec rows[LANES]) {
     float32x4x2_t even = vzipq_f32(rows[0], rows[2]);
     float32x4x2_t odd = vzipq_f32(rows[1], rows[3]);

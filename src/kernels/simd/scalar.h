@@ -104,6 +104,11 @@ AK_INLINE vec vec_scale(vec a, vec exponent) {
     return isnan(exponent) ? exponent : ldexpf(a, (int)exponent);
 }
 
+/* The same for an exponent from -126 to 127, which may be quicker. */
+AK_INLINE vec vec_scale_normal(vec a, vec exponent) {
+    return vec_scale(a, exponent);
+}
+
 /* rows[i][j] becomes rows[j][i]. */
 AK_INLINE void vec_transpose(const vec rows[LANES]) {
     (void)rows;
