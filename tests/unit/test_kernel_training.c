@@ -63,6 +63,7 @@ static void check_gradient_sums(int64_t columns, bool is_half) {
     static reals from;
     static float sums[ROWS * STRIDE];
     draw_reals(&from, is_half, 4);
+    set_real(&from, columns - 1, 0);
     set_real(&from, STRIDE + columns / 2, -9);
     for (size_t i = 0; i < AK_COUNT_OF(sums); i++) {
         sums[i] = GUARD;
@@ -85,6 +86,7 @@ static void check_gradient_sums(int64_t columns, bool is_half) {
     assert_near(first.sum_of_squares, squares / 4, 1e-5 * squares);
     assert_near(measured.sum_of_squares, first.sum_of_squares, 0);
     assert_near(second.largest, 9, 0);
+    assert_int_equal(second.zeros, 1);
 
     static const double faults[] = {NAN, INFINITY, -INFINITY};
     block.sums = NULL;

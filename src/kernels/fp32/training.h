@@ -24,7 +24,8 @@ typedef struct ak_gradient_block {
 
 typedef struct ak_gradient_summary {
     double sum_of_squares; /* of the new sums */
-    float largest;         /* magnitude in `from`; not finite if any is not, and 0 if all are */
+    float largest;         /* magnitude in `from`; not finite if any element is not */
+    int64_t zeros;         /* in `from` */
 } ak_gradient_summary;
 
 /* One AdamW update, as PyTorch defines it. */

@@ -9,6 +9,7 @@
 typedef struct gradient_lanes {
     vec squares;
     vec largest;
+    vec nonzeros;
 } gradient_lanes;
 
 AK_INLINE void add_gradient_lanes(const ak_gradient_block *block, bool is_half, int64_t row,
@@ -23,15 +24,18 @@ AK_INLINE void add_gradient_lanes(const ak_gradient_block *block, bool is_half, 
         vec_store(stored, sum, count);
     }
     lanes->squares = vec_add(lanes->squares, vec_mul(sum, sum));
-    lanes->largest = vec_max(lanes->largest, vec_abs(gradient));
+    vec size = vec_abs(gradient);
+    vec zero = vec_splat(0);
+    lanes->largest = vec_max(lanes->largest, size);
+    lanes->nonzeros = vec_add(lanes->nonzeros, vec_if_less(zero, size, vec_splat(1), zero));
 }
 
 AK_INLINE ak_gradient_summary add_gradients_as(ak_gradient_block block, bool is_half) {
-    ak_gradient_summary summary = {0};
+    ak_gradient_summary summary = {.zeros = block.rows * block.columns};
     for (int64_t row = 0; row < block.rows; row++) {
         for (int64_t first = 0; first < block.columns; first += PART_LENGTH) {
             int64_t end = ak_min(first + PART_LENGTH, block.columns);
-            gradient_lanes lanes = {vec_splat(0), vec_splat(summary.largest)};
+            gradient_lanes lanes = {vec_splat(0), vec_splat(summary.largest), vec_splat(0)};
             int64_t column = first;
             for (; column + LANES <= end; column += LANES) {
                 add_gradient_lanes(&block, is_half, row, column, LANES, &lanes);
@@ -41,6 +45,7 @@ AK_INLINE ak_gradient_summary add_gradients_as(ak_gradient_block block, bool is_
             }
             summary.sum_of_squares += combine_lanes(AK_ROW_SUM, lanes.squares);
             summary.largest = combine_lanes(AK_ROW_MAX, lanes.largest);
+            summary.zeros -= (int64_t)combine_lanes(AK_ROW_SUM, lanes.nonzeros);
         }
     }
     /* A maximum may lose a NaN, which a sum cannot. */
