@@ -1,7 +1,5 @@
-# What pip's build adds (see pyproject.toml): a package that brings its libraries with it.
-if(NOT SKBUILD)
-  return()
-endif()
+# pip's build reads this right after project(), as pyproject.toml asks. It makes a package that
+# brings its libraries with it.
 
 set(python_folder anekit/native)
 

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from tempfile import gettempdir
 
 import numpy as np
 import pytest
@@ -29,7 +30,7 @@ def run(*command, cwd, status=0):
     environment = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
     if shutil.which("ccache"):
         # Each build has a folder of its own, and they should still share their objects.
-        environment |= {"CMAKE_C_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": "/"}
+        environment |= {"CMAKE_C_COMPILER_LAUNCHER": "ccache", "CCACHE_BASEDIR": gettempdir()}
         environment |= {"CCACHE_NOHASHDIR": "1", "SKBUILD_BUILD_DIR": "build"}
     result = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
     assert result.returncode == status, result.stdout + result.stderr
