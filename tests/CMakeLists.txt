@@ -50,6 +50,11 @@ foreach(widen 0 1 2)
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600 ENVIRONMENT "${settings}")
 endforeach()
 
+# The generator of the cost model's built-in values.
+add_executable(fit_costs ${PROJECT_SOURCE_DIR}/tools/fit_costs.c)
+target_link_libraries(fit_costs PRIVATE anekit)
+set_target_properties(fit_costs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
 # The generator of docs/ops.md doubles as the test that the page is current.
 add_executable(op_docs ${PROJECT_SOURCE_DIR}/tools/op_docs.c)
 target_include_directories(op_docs PRIVATE ${PROJECT_SOURCE_DIR}/src)

@@ -15,7 +15,8 @@ ANEKIT_API void anekit_cost_model_free(anekit_cost_model *costs);
 
 /* Its strings are static. */
 typedef struct anekit_cost_parameter {
-    const char *name; /* null past the last */
+    const char *name;  /* null past the last */
+    const char *scope; /* what it holds for: "all", a chip such as "M4 Pro", or a calling path */
     const char *unit;
     const char *meaning;
     double value;
@@ -37,7 +38,8 @@ typedef struct anekit_plan_options {
     const char *function;      /* the model's default function by default */
     const anekit_port *shapes; /* for flexible inputs */
     size_t shape_count;
-    bool as_written; /* plans the model without legalizing it first */
+    bool as_written;   /* plans the model without legalizing it first */
+    double zero_share; /* the share of zeros to assume in weights that are absent */
     const anekit_cost_model *costs;
 } anekit_plan_options;
 
@@ -89,7 +91,7 @@ typedef struct anekit_plan_layer {
     int channel_group;     /* output channels that a core computes in one pass over the input */
     int64_t passes;        /* over the input */
     double channel_use;    /* the share of the cores' lanes that have a channel, from 0 to 1 */
-    double zero_share;     /* of the weights; 0 if they are absent */
+    double zero_share;     /* of the weights */
     bool has_int8_weights; /* which stay compressed in memory */
     bool is_w8a8;          /* runs in the packed int8 mode */
     bool uses_winograd;
@@ -102,11 +104,11 @@ typedef struct anekit_plan_layer {
     bool are_weights_resident; /* left in the cores by the layer before */
     anekit_split split;
 
-    double flops;            /* a multiply-add counts as two */
-    double weight_bytes;     /* as stored */
-    double weight_traffic;   /* bytes from DRAM, with every reload */
+    double flops;              /* a multiply-add counts as two */
+    double weight_bytes;       /* as stored */
+    double weight_traffic;     /* bytes from DRAM, with every reload */
     double activation_traffic; /* bytes from and to DRAM */
-    double start_us;         /* from the start of the whole run */
+    double start_us;           /* from the start of the whole run */
     double time_us;
     anekit_bound bound;
 } anekit_plan_layer;

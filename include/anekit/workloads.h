@@ -42,7 +42,8 @@ ANEKIT_API anekit_status anekit_workloads_write(const anekit_workload_table *tab
 ANEKIT_API anekit_status anekit_workload_build(const anekit_workload *workload, uint64_t seed,
                                                anekit_model **out_model);
 
-/* Plans that same graph, without drawing its weights, for the row's `chip` and `api`. */
+/* Plans that same graph, without drawing its weights, for the row's `chip` and `api`. It is planned
+ * `as_written`, as the published rows were run, unless the chip would then refuse a part of it. */
 ANEKIT_API anekit_status anekit_workload_plan(const anekit_workload *workload,
                                               const anekit_cost_model *costs,
                                               anekit_plan **out_plan);
@@ -56,9 +57,6 @@ typedef struct anekit_accuracy {
     double power_median;
     size_t split_rows; /* those flagged engines=N */
     size_t splits_right;
-    /* The factors on a prediction between which four in five measurements lie. */
-    double low_factor;
-    double high_factor;
     size_t within_interval; /* rows whose latency lies in the interval that a plan gives */
 } anekit_accuracy;
 
@@ -70,7 +68,7 @@ ANEKIT_API anekit_status anekit_workloads_score(const anekit_workload_table *tab
 typedef struct anekit_fit_options {
     const char *chip; /* takes only this chip's rows; by default all */
     /* Starts from the priors and moves every parameter, as for the built-in values. By default it
-     * starts from `start` and moves only those of the rows' chips and calling paths. */
+     * starts from `start` and moves only those of the rows' chips. */
     bool from_priors;
     const anekit_cost_model *start;
 } anekit_fit_options;

@@ -9,6 +9,7 @@
 #include "runtime/engines.h"
 #include "runtime/program.h"
 #include "runtime/retreat.h"
+#include "target/cost/parameters.h"
 #include "target/flops.h"
 
 _Static_assert(ANEKIT_MAX_THREADS == AK_MAX_THREADS, "the public limit is the pool's");
@@ -261,6 +262,9 @@ static anekit_status create_own_buffers(anekit_program *program,
 static anekit_status compile_function(anekit_program *program, const ak_graph *function,
                                       const anekit_compile_options *options, bool is_automatic) {
     AK_TRY(check_weights(function));
+    ak_platform platform = {.api = AK_API_INMEM};
+    AK_TRY(ak_variant_find(options->chip, &platform.variant));
+    ak_rates rates = ak_rates_for(NULL, platform);
     ak_specialize_options specialize = {
         .shapes = options->shapes,
         .shape_count = options->shape_count,
@@ -273,6 +277,7 @@ static anekit_status compile_function(anekit_program *program, const ak_graph *f
         .chip = program->options.chip,
         .as_written = options->as_written,
         .skip_tiny = is_automatic,
+        .rates = &rates,
     };
     anekit_status status = place(program, graph, &partition);
     if (status == ANEKIT_OK) {

@@ -14,7 +14,8 @@
     .max_channels = 65536, .max_contraction = 16384, .cores = 16, .macs_per_cycle = 256,           \
     .operand_bytes = 2 << 20, .weight_bytes_a_core = 64 << 10
 
-/* The limits of M3 are read from the compiler's tables, and nobody has checked them on the chip. */
+/* The limits of M3 are read from the compiler's tables, and nobody has checked them on the chip.
+ * The DRAM of a form that Apple has not described is scaled from the generation's other forms. */
 static const ak_chip chips[AK_CHIP_COUNT] = {
     {
         SHARED_FIGURES,
@@ -36,11 +37,9 @@ static const ak_chip chips[AK_CHIP_COUNT] = {
         .has_short_softplus = true,
         .engines = 1,
         .clock_ghz = 1.428,
-        .int8_speedup = 1,
+        .packs_int8 = false,
         .streams_int8_weights = false,
-        .dispatch_us = 190,
-        .dram_gb_per_s = 68,
-        .weight_gb_per_s = 51,
+        .dram_gb_per_s = {68, 200, 400, 800},
     },
     {
         SHARED_FIGURES,
@@ -61,11 +60,9 @@ static const ak_chip chips[AK_CHIP_COUNT] = {
         .has_short_softplus = true,
         .engines = 1,
         .clock_ghz = 1.47,
-        .int8_speedup = 1,
+        .packs_int8 = false,
         .streams_int8_weights = true,
-        .dispatch_us = 100,
-        .dram_gb_per_s = 100,
-        .weight_gb_per_s = 48,
+        .dram_gb_per_s = {100, 200, 400, 800},
     },
     {
         SHARED_FIGURES,
@@ -85,11 +82,11 @@ static const ak_chip chips[AK_CHIP_COUNT] = {
         .has_lossy_slices = false,
         .engines = 1,
         .clock_ghz = 2.05,
-        .int8_speedup = 1,
+        .packs_int8 = false,
         .streams_int8_weights = true,
-        .dispatch_us = 120,
-        .dram_gb_per_s = 100,
-        .weight_gb_per_s = 52,
+        .streams_block_weights = true,
+        .dram_gb_per_s = {100, 150, 300, 819},
+        .has_dma_notch = true,
     },
     {
         SHARED_FIGURES,
@@ -109,11 +106,11 @@ static const ak_chip chips[AK_CHIP_COUNT] = {
         .has_lossy_slices = false,
         .engines = 1,
         .clock_ghz = 2.364,
-        .int8_speedup = 1.9,
+        .packs_int8 = true,
         .streams_int8_weights = true,
-        .dispatch_us = 90,
-        .dram_gb_per_s = 120,
-        .weight_gb_per_s = 110,
+        .streams_block_weights = true,
+        .dram_gb_per_s = {120, 273, 410, 820},
+        .has_dma_notch = true,
     },
     {
         SHARED_FIGURES,
@@ -133,11 +130,10 @@ static const ak_chip chips[AK_CHIP_COUNT] = {
         .has_lossy_slices = false,
         .engines = 1,
         .clock_ghz = 2.364,
-        .int8_speedup = 1.85,
+        .packs_int8 = true,
         .streams_int8_weights = true,
-        .dispatch_us = 70,
-        .dram_gb_per_s = 153,
-        .weight_gb_per_s = 145,
+        .streams_block_weights = true,
+        .dram_gb_per_s = {153, 307, 460, 920},
     },
     {
         SHARED_FIGURES,
@@ -157,11 +153,10 @@ static const ak_chip chips[AK_CHIP_COUNT] = {
         .has_lossy_slices = false,
         .engines = 2,
         .clock_ghz = 2.58,
-        .int8_speedup = 1.72,
+        .packs_int8 = true,
         .streams_int8_weights = true,
-        .dispatch_us = 160,
-        .dram_gb_per_s = 170,
-        .weight_gb_per_s = 140,
+        .streams_block_weights = true,
+        .dram_gb_per_s = {170, 340, 510, 1020},
     },
 };
 
@@ -169,43 +164,105 @@ const ak_chip *ak_chip_get(ak_chip_id id) {
     return &chips[id];
 }
 
-anekit_status ak_chip_find(const char *name, const ak_chip **out_chip) {
-    if (name == NULL) {
-        *out_chip = ak_chip_default();
-        return ANEKIT_OK;
-    }
-    for (size_t i = 0; i < AK_COUNT_OF(chips); i++) {
-        if (strcasecmp(name, chips[i].name) == 0) {
-            *out_chip = &chips[i];
-            return ANEKIT_OK;
-        }
-    }
-    *out_chip = NULL;
-    return ak_fail(ANEKIT_INVALID_ARGUMENT, "unknown chip '%s'; choose from %s to %s", name,
-                   chips[0].name, chips[AK_CHIP_COUNT - 1].name);
+#define FORMS_OF(label)                                                                            \
+    { label, label " Pro", label " Max", label " Ultra" }
+
+static const char *const labels[AK_CHIP_COUNT][AK_FORM_COUNT] = {
+    FORMS_OF("M1"), FORMS_OF("M2"), FORMS_OF("M3"), FORMS_OF("M4"), FORMS_OF("M5"), FORMS_OF("M6"),
+};
+
+const char *ak_variant_label(ak_variant variant) {
+    return labels[variant.chip->id][variant.form];
 }
 
-const ak_chip *ak_chip_from_brand(const char *brand) {
-    static const char prefix[] = "Apple M";
-    if (strncmp(brand, prefix, sizeof prefix - 1) != 0) {
+static const char *after_separators(const char *text) {
+    return text + strspn(text, " -_");
+}
+
+/* What follows `word` if the text starts with it, in either case; otherwise null. */
+static const char *after_word(const char *text, const char *word) {
+    size_t length = strlen(word);
+    return strncasecmp(text, word, length) == 0 ? after_separators(text + length) : NULL;
+}
+
+/* Reads "M" and a number, with or without "Apple". Gives what follows, or null. */
+static const char *read_generation(const char *name, long *out_generation) {
+    name = after_separators(name);
+    const char *rest = after_word(name, "apple");
+    rest = rest != NULL ? rest : name;
+    if ((rest[0] != 'm' && rest[0] != 'M') || rest[1] < '1' || rest[1] > '9') {
         return NULL;
     }
-    long generation = strtol(brand + sizeof prefix - 1, NULL, 10);
-    return generation < 1 ? NULL : &chips[ak_min(generation, AK_CHIP_COUNT) - 1];
+    char *end = NULL;
+    *out_generation = strtol(rest + 1, &end, 10);
+    return after_separators(end);
 }
 
-const ak_chip *ak_chip_default(void) {
+/* Gives what follows the form's name. The base form has none. */
+static const char *read_form(const char *text, ak_chip_form *out_form) {
+    static const char *const words[AK_FORM_COUNT] = {"base", "pro", "max", "ultra"};
+    for (*out_form = 0; *out_form < AK_FORM_COUNT; ++*out_form) {
+        const char *rest = after_word(text, words[*out_form]);
+        if (rest != NULL) {
+            return rest;
+        }
+    }
+    *out_form = AK_FORM_BASE;
+    return text;
+}
+
+ak_variant ak_variant_from_brand(const char *brand) {
+    ak_variant variant = {0};
+    long generation = 0;
+    const char *rest = read_generation(brand, &generation);
+    if (rest != NULL) {
+        variant.chip = &chips[ak_min(generation, AK_CHIP_COUNT) - 1];
+        read_form(rest, &variant.form);
+    }
+    return variant;
+}
+
+static ak_variant default_variant(void) {
 #ifdef __APPLE__
     char brand[128] = {0};
     size_t size = sizeof brand - 1;
     if (sysctlbyname("machdep.cpu.brand_string", brand, &size, NULL, 0) == 0) {
-        const ak_chip *chip = ak_chip_from_brand(brand);
-        if (chip != NULL) {
-            return chip;
+        ak_variant variant = ak_variant_from_brand(brand);
+        if (variant.chip != NULL) {
+            return variant;
         }
     }
 #endif
-    return &chips[AK_CHIP_M4];
+    return (ak_variant){&chips[AK_CHIP_M4], AK_FORM_BASE};
+}
+
+anekit_status ak_variant_find(const char *name, ak_variant *out_variant) {
+    if (name == NULL) {
+        *out_variant = default_variant();
+        return ANEKIT_OK;
+    }
+    *out_variant = (ak_variant){0};
+    long generation = 0;
+    const char *rest = read_generation(name, &generation);
+    if (rest == NULL || generation > AK_CHIP_COUNT || *read_form(rest, &out_variant->form) != 0) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                       "unknown chip '%s'; choose from %s to %s, alone or as in m4-pro, m4-max "
+                       "and m3-ultra",
+                       name, chips[0].name, chips[AK_CHIP_COUNT - 1].name);
+    }
+    out_variant->chip = &chips[generation - 1];
+    return ANEKIT_OK;
+}
+
+anekit_status ak_chip_find(const char *name, const ak_chip **out_chip) {
+    ak_variant variant;
+    anekit_status status = ak_variant_find(name, &variant);
+    *out_chip = variant.chip;
+    return status;
+}
+
+const ak_chip *ak_chip_default(void) {
+    return default_variant().chip;
 }
 
 double ak_chip_peak_flops(const ak_chip *chip) {

@@ -22,6 +22,16 @@ typedef unsigned ak_chip_set;
 #define AK_CHIP_BIT(id) (1U << (id))
 #define AK_ALL_CHIPS (AK_CHIP_BIT(AK_CHIP_COUNT) - 1)
 
+/* The forms of a generation have the same engine, and differ in their path to memory. An Ultra has
+ * two, but they take separate calls. */
+typedef enum ak_chip_form {
+    AK_FORM_BASE,
+    AK_FORM_PRO,
+    AK_FORM_MAX,
+    AK_FORM_ULTRA,
+    AK_FORM_COUNT,
+} ak_chip_form;
+
 typedef struct ak_chip {
     ak_chip_id id;
     const char *name;         /* as --chip takes it: "m4" */
@@ -46,31 +56,42 @@ typedef struct ak_chip {
     bool has_lossy_slices;   /* a slice from inside the last axis passes through fixed point */
     bool has_short_softplus; /* it gives 0 for inputs above about 10.4 */
 
-    /* How fast it is. */
-    int engines;
-    int cores;                   /* of each engine */
-    int macs_per_cycle;          /* fp16 multiply-adds of each core */
-    double clock_ghz;            /* for M2 and M3, what the measured peak implies */
-    double int8_speedup;         /* of W8A8 over fp16; 1 where there is no packed mode */
-    bool streams_int8_weights;   /* otherwise they are expanded when the program is compiled */
-    double dispatch_us;          /* the least that an empty call has been seen to cost */
-    double dram_gb_per_s;        /* of the base chip */
-    double weight_gb_per_s;      /* weight streaming on the base chip */
+    /* What it is made of. The rates that it reaches are in cost/parameters.def. */
+    int engines;                /* that can share one call */
+    int cores;                  /* of each engine */
+    int macs_per_cycle;         /* fp16 multiply-adds of each core */
+    double clock_ghz;           /* for M2 and M3, what the measured peak implies */
+    bool packs_int8;            /* W8A8 has a faster mode of its own */
+    bool streams_int8_weights;  /* otherwise they are expanded when the program is compiled */
+    bool streams_block_weights; /* the same, for blocks of fewer bits */
+    bool has_dma_notch;         /* weights of certain sizes stream slowly */
+    double dram_gb_per_s[AK_FORM_COUNT];
     int64_t operand_bytes;       /* on-chip memory of each engine */
     int64_t weight_bytes_a_core; /* on-chip weight store */
 } ak_chip;
 
 const ak_chip *ak_chip_get(ak_chip_id id);
 
-/* Reads "m1" to "m6" in either case. A null name gives the default chip. */
+typedef struct ak_variant {
+    const ak_chip *chip;
+    ak_chip_form form;
+} ak_variant;
+
+/* "M4" or "M4 Pro". */
+const char *ak_variant_label(ak_variant variant);
+
+/* Reads "m4", "M4 Pro", "m4-pro", "Apple M4 Pro" and the like. A null name gives the default. */
+anekit_status ak_variant_find(const char *name, ak_variant *out_variant);
+
+/* The same, for a caller to whom the form does not matter. */
 anekit_status ak_chip_find(const char *name, const ak_chip **out_chip);
 
 /* This Mac's chip, or M4 on any other machine. */
 const ak_chip *ak_chip_default(void);
 
 /* The chip of a processor's name, such as "Apple M3 Pro". One newer than the table gives the
- * newest; null if it is not Apple silicon. */
-const ak_chip *ak_chip_from_brand(const char *brand);
+ * newest; the chip is null if it is not Apple silicon. */
+ak_variant ak_variant_from_brand(const char *brand);
 
 /* Of one engine, in fp16, counting a multiply-add as two. */
 double ak_chip_peak_flops(const ak_chip *chip);

@@ -41,8 +41,10 @@ typedef struct ak_partition {
 
 typedef struct ak_partition_options {
     const ak_chip *chip;
-    bool as_written;       /* the graph is not legalized: take each op that the compiler would */
-    bool skip_tiny;        /* leave a segment on the CPU unless it is worth its dispatch */
+    bool as_written; /* the graph is not legalized: take each op that the compiler would */
+    bool skip_tiny;  /* leave a segment on the CPU unless it is worth its dispatch */
+    const struct ak_rates *rates; /* that decide it; by default the base chip's built-in ones */
+    bool is_uncut;         /* for another runtime, which does not keep segments to our safe sizes */
     const bool *force_cpu; /* optional, by value id: keeps the value's producer off the ANE */
 } ak_partition_options;
 

@@ -28,6 +28,14 @@ ak_channel_groups ak_group_channels(const ak_chip *chip, int64_t filters, int64_
     return group_up_to(chip, filters, is_small ? MOST_LANES_WHEN_SMALL : MOST_LANES);
 }
 
+ak_channel_groups ak_fit_channels(const ak_chip *chip, ak_channel_groups groups, int64_t filters,
+                                  int64_t filter_bytes) {
+    while (groups.lanes > 1 && filter_bytes > chip->weight_bytes_a_core / groups.lanes) {
+        groups.lanes /= 2;
+    }
+    return group_up_to(chip, filters, groups.lanes);
+}
+
 ak_channel_groups ak_spread_channels(const ak_chip *chip, int64_t channels) {
     return group_up_to(chip, channels, 1);
 }
@@ -47,4 +55,12 @@ int64_t ak_strip_length(const ak_chip *chip, int64_t live_bytes, int64_t extent,
     }
     /* Strips of equal length, so that the last is not a sliver. */
     return ak_round_up(ak_ceil_div(extent, ak_ceil_div(extent, longest)), granule);
+}
+
+ak_strips ak_choose_strips(const ak_chip *chip, int64_t live_bytes, int64_t rows, int64_t columns) {
+    int64_t length = ak_strip_length(chip, live_bytes, rows, 1);
+    if (length > 0) {
+        return (ak_strips){false, length};
+    }
+    return (ak_strips){true, ak_strip_length(chip, live_bytes, columns, AK_PATCH_PIXELS)};
 }

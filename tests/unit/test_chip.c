@@ -14,13 +14,28 @@ static void test_names(void **state) {
     assert_null(chip);
 }
 
+static void test_forms(void **state) {
+    (void)state;
+    static const char *const spellings[] = {"M4 Pro", "m4-pro", "m4_pro", "M4PRO", "Apple M4 Pro "};
+    ak_variant variant;
+    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++) {
+        assert_ok(ak_variant_find(spellings[i], &variant));
+        assert_string_equal(ak_variant_label(variant), "M4 Pro");
+    }
+    assert_ok(ak_variant_find("m1-ultra", &variant));
+    assert_string_equal(ak_variant_label(variant), "M1 Ultra");
+    assert_fails(ak_variant_find("m4 professional", &variant), ANEKIT_INVALID_ARGUMENT, "m4-pro");
+    assert_fails(ak_variant_find("m4 pro max", &variant), ANEKIT_INVALID_ARGUMENT, "m4-pro");
+    assert_fails(ak_variant_find("", &variant), ANEKIT_INVALID_ARGUMENT, "unknown chip");
+}
+
 static void test_processor_names(void **state) {
     (void)state;
-    assert_int_equal(ak_chip_from_brand("Apple M1")->id, AK_CHIP_M1);
-    assert_int_equal(ak_chip_from_brand("Apple M3 Pro")->id, AK_CHIP_M3);
-    assert_int_equal(ak_chip_from_brand("Apple M12 Ultra")->id, AK_CHIP_M6);
-    assert_null(ak_chip_from_brand("Apple Mac"));
-    assert_null(ak_chip_from_brand("Intel(R) Core(TM) i9-9980HK"));
+    assert_int_equal(ak_variant_from_brand("Apple M1").chip->id, AK_CHIP_M1);
+    assert_int_equal(ak_variant_from_brand("Apple M3 Pro").chip->id, AK_CHIP_M3);
+    assert_int_equal(ak_variant_from_brand("Apple M12 Ultra").chip->id, AK_CHIP_M6);
+    assert_null(ak_variant_from_brand("Apple Mac").chip);
+    assert_null(ak_variant_from_brand("Intel(R) Core(TM) i9-9980HK").chip);
 }
 
 static void test_peaks_are_the_published_ones(void **state) {
@@ -33,6 +48,7 @@ static void test_peaks_are_the_published_ones(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_names),
+        cmocka_unit_test(test_forms),
         cmocka_unit_test(test_processor_names),
         cmocka_unit_test(test_peaks_are_the_published_ones),
     };

@@ -88,16 +88,12 @@ static anekit_status follow_layers(packing *job, const ak_graph *sized, const ak
     return ANEKIT_OK;
 }
 
-static bool has_packed_mode(const ak_chip *chip) {
-    return chip->int8_speedup > 1;
-}
-
 static void judge(anekit_quantized_layer *layer, const layer_fate *fate, const ak_chip *chip) {
     layer->is_packed = fate->packed > 0 && fate->unpacked == 0;
     if (layer->is_packed || !layer->has_int8_input || layer->note != NULL) {
         return;
     }
-    if (!has_packed_mode(chip)) {
+    if (!chip->packs_int8) {
         layer->note = "this chip has no packed mode";
     } else {
         layer->note = fate->is_on_cpu ? "the Neural Engine cannot run it"
@@ -152,7 +148,7 @@ static anekit_status find_packing(packing *job, const ak_graph *sized, const ak_
     if (!has_edges) {
         return ANEKIT_OK;
     }
-    if (has_packed_mode(chip)) {
+    if (chip->packs_int8) {
         AK_TRY(follow_layers(job, sized, chip, &report->packed_share));
     }
     for (size_t i = 0; i < job->layer_count; i++) {

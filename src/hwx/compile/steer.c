@@ -7,8 +7,7 @@
 #define LONG_ROW_BYTES 128
 #define LONG_ROW 64
 
-/* The convolution engine works on patches of this many pixels, at most 2^4 rows high. */
-#define PATCH_PIXELS 128
+/* The convolution engine can take wider patches than usual. All are at most 2^4 rows high. */
 #define WIDE_PATCH_PIXELS 256
 #define TALLEST_SHAPE 4
 
@@ -22,7 +21,6 @@
 #define PLANAR_WIDE_ROWS 32
 #define FOLDED_WIDTH 32
 
-#define WHOLE_SOURCE_BYTES (3 << 19)
 #define ROW_GRANULE 8
 #define STREAMED_ROWS 1024
 
@@ -259,10 +257,10 @@ static bool choose_conv_tile(const ak_chip *chip, ak_job *job) {
         return false;
     }
     ak_area whole = staging_area(job, AK_HWX_SRC1);
-    if (whole.size <= WHOLE_SOURCE_BYTES) {
+    if (whole.size <= AK_WHOLE_SOURCE_BYTES) {
         return false;
     }
-    if (steering->tile_width == PATCH_PIXELS && whole.size / 2 <= WHOLE_SOURCE_BYTES) {
+    if (steering->tile_width == AK_PATCH_PIXELS && whole.size / 2 <= AK_WHOLE_SOURCE_BYTES) {
         steering->tile_width /= 2;
         steering->shape++;
         return true;
@@ -277,7 +275,7 @@ static void choose_for_conv(const ak_chip *chip, const ak_job *previous, ak_job 
     ak_steering *steering = &job->steering;
     const ak_view *source = &job->views[AK_HWX_SRC1];
     int64_t pixels =
-        PATCH_PIXELS * (int64_t)sizeof(uint16_t) / ak_store_element_size(source->store);
+        AK_PATCH_PIXELS * (int64_t)sizeof(uint16_t) / ak_store_element_size(source->store);
     steering->shape = job->out[AK_ROW] > 1 ? shape_for(pixels, job->out[AK_COLUMN]) : 0;
     bool is_narrowed = choose_conv_tile(chip, job);
 
@@ -296,14 +294,14 @@ static void choose_for_conv(const ak_chip *chip, const ak_job *previous, ak_job 
 
 void ak_steer_choose(const ak_chip *chip, const ak_job *previous, ak_job *job, const ak_job *next) {
     ak_steering *steering = &job->steering;
-    *steering = (ak_steering){.tile_width = ak_min(job->in[AK_COLUMN], PATCH_PIXELS),
+    *steering = (ak_steering){.tile_width = ak_min(job->in[AK_COLUMN], AK_PATCH_PIXELS),
                               .tile_height = job->in[AK_ROW]};
     if (is_on_planar(job)) {
         choose_for_planar(previous, job);
     } else if (ak_job_is_conv(job)) {
         choose_for_conv(chip, previous, job);
     } else {
-        steering->shape = shape_for(PATCH_PIXELS, job->in[AK_COLUMN]);
+        steering->shape = shape_for(AK_PATCH_PIXELS, job->in[AK_COLUMN]);
         job->cores = ak_spread_channels(chip, job->out[AK_CHANNEL]).cores;
         job->lanes = 1;
         job->unicast = job->mode == AK_HWX_MODE_MAX ? job->unicast : 1;

@@ -6,9 +6,6 @@
 #include "base/memory.h"
 #include "hwx/compile/passes.h"
 
-/* Strips of columns are multiples of the widest patch. */
-#define COLUMN_GRANULE 128
-
 typedef struct chain {
     size_t first;
     size_t end;
@@ -107,12 +104,9 @@ static chain find_chain(const ak_schedule *schedule, size_t first) {
     }
     const int64_t *extents = schedule->jobs[first].out;
     int64_t peak = peak_bytes(schedule, &run);
-    run.length = ak_strip_length(schedule->chip, peak, extents[AK_ROW], 1);
-    if (run.length == 0) {
-        run.axis = AK_COLUMN;
-        run.length = ak_strip_length(schedule->chip, peak, extents[AK_COLUMN], COLUMN_GRANULE);
-    }
-    run.length = run.length == extents[run.axis] ? 0 : run.length;
+    ak_strips strips = ak_choose_strips(schedule->chip, peak, extents[AK_ROW], extents[AK_COLUMN]);
+    run.axis = strips.is_by_columns ? AK_COLUMN : AK_ROW;
+    run.length = strips.length == extents[run.axis] ? 0 : strips.length;
     return run;
 }
 

@@ -126,7 +126,7 @@ static void cut_stage(cutter *self, size_t first, size_t end) {
     ak_plan *plan = self->plan;
     bool is_on_ane = plan->units[plan->order[first]].placement == AK_PLACE_ANE;
     while (first < end) {
-        size_t cut = is_on_ane ? find_cut(self, first, end) : end;
+        size_t cut = is_on_ane && !plan->options->is_uncut ? find_cut(self, first, end) : end;
         for (; first < cut; first++) {
             plan->units[plan->order[first]].segment = plan->segment_count;
         }

@@ -55,6 +55,9 @@ anekit_status ak_plan_stages(ak_plan *plan);
 anekit_status ak_plan_cuts(ak_plan *plan);
 anekit_status ak_plan_build(ak_plan *plan, ak_partition *partition);
 
+/* Part of ak_plan_stages, once the units have a stage. */
+anekit_status ak_plan_drop_islands(ak_plan *plan);
+
 /* Whether a buffer can carry a value of this type from one segment to another. */
 bool ak_type_is_portable(const anekit_type *type);
 

@@ -3,12 +3,7 @@
  * Each unit goes in the earliest stage that it can, so the number of ANE stages is the largest
  * number of times that any one path returns to the ANE, which no order can improve on. */
 #include "base/checked.h"
-#include "target/flops.h"
 #include "target/partition/plan.h"
-
-/* Rough rates of an Apple CPU, only to tell a tiny island from a useful one. */
-#define CPU_PRODUCT_FLOPS 200e9
-#define CPU_OTHER_FLOPS 10e9
 
 typedef struct marks {
     size_t bound_until; /* the last unit that must be in the same segment as this one */
@@ -16,9 +11,6 @@ typedef struct marks {
     bool follows_bound;
     bool is_in_bundle;
     size_t latest_stage;
-    size_t island;
-    double cpu_seconds;
-    double flops;
 } marks;
 
 static void find_bonds(const ak_plan *plan, marks *all) {
@@ -138,50 +130,6 @@ static void assign_stages(ak_plan *plan, marks *all) {
     delay_preparations(plan, all);
 }
 
-static size_t island_of(marks *all, size_t unit) {
-    while (all[unit].island != unit) {
-        all[unit].island = all[all[unit].island].island;
-        unit = all[unit].island;
-    }
-    return unit;
-}
-
-static void find_islands(const ak_plan *plan, marks *all) {
-    for (size_t i = 0; i < plan->unit_count; i++) {
-        const ak_unit *unit = &plan->units[i];
-        all[i].island = i;
-        AK_EACH_NEED (need, plan, unit) {
-            if (need->unit != AK_NONE && plan->units[need->unit].stage == unit->stage) {
-                size_t other = island_of(all, need->unit);
-                all[island_of(all, i)].island = other;
-            }
-        }
-    }
-}
-
-static void drop_tiny_islands(ak_plan *plan, marks *all) {
-    find_islands(plan, all);
-    for (size_t i = 0; i < plan->unit_count; i++) {
-        const ak_node *node = plan->units[i].node;
-        if (plan->units[i].placement == AK_PLACE_ANE) {
-            ak_op_category category = node->op->category;
-            bool is_product = category == AK_CATEGORY_CONVOLUTION || category == AK_CATEGORY_LINEAR;
-            double flops = ak_node_flops(node);
-            marks *island = &all[island_of(all, i)];
-            island->flops += flops;
-            island->cpu_seconds += flops / (is_product ? CPU_PRODUCT_FLOPS : CPU_OTHER_FLOPS);
-        }
-    }
-    const ak_chip *chip = plan->options->chip;
-    for (size_t i = 0; i < plan->unit_count; i++) {
-        const marks *island = &all[island_of(all, i)];
-        if (island->cpu_seconds <
-            chip->dispatch_us * 1e-6 + island->flops / ak_chip_peak_flops(chip)) {
-            plan->units[i].placement = AK_PLACE_CPU;
-        }
-    }
-}
-
 anekit_status ak_plan_stages(ak_plan *plan) {
     marks *all = ak_arena_alloc(&plan->arena, plan->unit_count, sizeof *all);
     if (all == NULL) {
@@ -190,7 +138,7 @@ anekit_status ak_plan_stages(ak_plan *plan) {
     find_bonds(plan, all);
     assign_stages(plan, all);
     if (plan->options->skip_tiny) {
-        drop_tiny_islands(plan, all);
+        AK_TRY(ak_plan_drop_islands(plan));
         assign_stages(plan, all);
     }
     return ANEKIT_OK;
