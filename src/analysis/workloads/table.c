@@ -3,12 +3,12 @@
 #include <string.h>
 #include <strings.h>
 
-#include "analysis/workloads/cells.h"
 #include "analysis/workloads/recipe.h"
 #include "base/checked.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "formats/cells.h"
 #include "target/cost/parameters.h"
 
 #define ABSENT SIZE_MAX

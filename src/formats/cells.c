@@ -1,4 +1,4 @@
-#include "analysis/workloads/cells.h"
+#include "formats/cells.h"
 
 #include <string.h>
 #include <utf8proc.h>

@@ -1,6 +1,6 @@
 /* Lines of text as rows of cells, in the forms that editors and spreadsheets save. */
-#ifndef AK_ANALYSIS_WORKLOADS_CELLS_H
-#define AK_ANALYSIS_WORKLOADS_CELLS_H
+#ifndef AK_FORMATS_CELLS_H
+#define AK_FORMATS_CELLS_H
 
 #include "base/arena.h"
 
