@@ -1,7 +1,9 @@
 #include "base/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <strings.h>
@@ -224,6 +226,19 @@ void ak_file_discard(ak_file_writer *writer) {
     ak_free(writer->temporary_path);
     ak_free(writer->path);
     *writer = (ak_file_writer){0};
+}
+
+void ak_remove_temporary_files(const char *folder) {
+    DIR *listing = opendir(folder);
+    if (listing == NULL) {
+        return;
+    }
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
+        if (fnmatch(".anekit-*-*.tmp", entry->d_name, 0) == 0) {
+            (void)unlinkat(dirfd(listing), entry->d_name, 0);
+        }
+    }
+    (void)closedir(listing);
 }
 
 anekit_status ak_file_write(const char *path, const void *data, size_t size) {

@@ -45,6 +45,9 @@ anekit_status ak_file_commit(ak_file_writer *writer);
 /* Removes the temporary file and releases the writer. Harmless after a commit. */
 void ak_file_discard(ak_file_writer *writer);
 
+/* Removes what killed writers left in a folder, where nobody may be writing now. */
+void ak_remove_temporary_files(const char *folder);
+
 /* Begin, append and commit in one. */
 anekit_status ak_file_write(const char *path, const void *data, size_t size);
 

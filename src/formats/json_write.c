@@ -22,6 +22,10 @@ json_t *ak_json_number(double value) {
     return isfinite(value) ? json_real(value) : json_null();
 }
 
+double ak_json_number_or_nan(const json_t *value) {
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
 static int append_piece(const char *piece, size_t size, void *context) {
     ak_text *text = context;
     ak_text_append(text, piece, size);

@@ -14,10 +14,10 @@
 #define LONGEST_NAME 128
 
 static const ak_llm_family families[] = {
-    {"llama"},
-    {"qwen2"},
-    {"qwen3", .has_head_norms = true},
-    {"gpt2", .is_gpt2 = true},
+    {"llama", "LlamaForCausalLM"},
+    {"qwen2", "Qwen2ForCausalLM"},
+    {"qwen3", "Qwen3ForCausalLM", .has_head_norms = true},
+    {"gpt2", "GPT2LMHeadModel", .is_gpt2 = true},
 };
 
 anekit_status ak_llm_family_find(const char *name, const ak_llm_family **out_family) {

@@ -6,6 +6,7 @@
 
 typedef struct ak_llm_family {
     const char *name;
+    const char *class_name; /* in transformers */
     bool is_gpt2; /* layer norms, learnt positions, gelu with no gate, and biases everywhere */
     bool has_head_norms;
 } ak_llm_family;

@@ -64,8 +64,11 @@ static bool starts_with_json_line(ak_span content) {
     size_t start = ak_byte_order_mark_size(content.data, content.size);
     const char *end = memchr(content.data, '\n', content.size);
     size_t size = (end != NULL ? (size_t)(end - content.data) : content.size) - start;
-    json_t *line = json_loadb(content.data + start, size, JSON_ALLOW_NUL, NULL);
-    bool is_object = json_is_object(line);
+    json_t *line = NULL;
+    json_error_t error;
+    bool is_object =
+        ak_json_parse(content.data + start, size, JSON_ALLOW_NUL, &line, &error) == ANEKIT_OK &&
+        json_is_object(line);
     json_decref(line);
     return is_object;
 }

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "formats/bundle.h"
+#include "formats/json.h"
 #include "llm/chat.h"
 #include "llm/tokenizer/json_stages.h"
 #include "train/data/data_file.h"
@@ -144,14 +145,16 @@ static anekit_status add_example(reader *self, const json_t *line) {
 static anekit_status read_line(reader *self, ak_span text, size_t number) {
     const char *path = self->file->path;
     json_error_t error;
-    json_t *line = json_loadb(text.data, text.size,
-                              JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &error);
-    if (line == NULL) {
+    json_t *line = NULL;
+    size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL;
+    anekit_status status = ak_json_parse(text.data, text.size, flags, &line, &error);
+    if (status == ANEKIT_INVALID_DATA) {
         return ak_fail(ANEKIT_INVALID_DATA, "%s:%zu:%d: line %zu is not valid JSON: %s; " FORMS,
                        path, number, error.column, number, error.text);
     }
+    AK_TRY(status);
     size_t start = token_count(self);
-    anekit_status status = add_example(self, line);
+    status = add_example(self, line);
     json_decref(line);
     AK_TRY(ak_with_context(status, "%s:%zu", path, number));
     if (token_count(self) > start) {
