@@ -1,4 +1,6 @@
 /* anekit check: what the Neural Engine will refuse or miscompute, and how to mend it. */
+#include "check.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -37,7 +39,7 @@ static anekit_chip_set chip_of(const anekit_chip_outlook *outlook) {
     return 1U << outlook->chip;
 }
 
-static json_t *finding_json(const anekit_finding *finding) {
+json_t *cli_json_finding(const anekit_finding *finding) {
     return json_pack("{ss ss ss si si so so so so ss}", "rule", finding->rule.id, "severity",
                      anekit_severity_name(finding->severity), "verdict", finding->rule.verdict,
                      "line", finding->line, "column", finding->column, "op",
@@ -69,7 +71,7 @@ static json_t *outlook_json(const anekit_check_report *report, const anekit_chip
 static cli_exit print_json(const anekit_check_report *report, const cli_model *model) {
     json_t *findings = json_array();
     for (size_t i = 0; i < report->finding_count; i++) {
-        json_array_append_new(findings, finding_json(&report->findings[i]));
+        json_array_append_new(findings, cli_json_finding(&report->findings[i]));
     }
     json_t *chips = json_array();
     for (size_t i = 0; i < report->outlook_count; i++) {

@@ -118,15 +118,21 @@ static void round_rows(const row_reader *reader, ak_int8_weights *weights) {
     weights->error = squares > 0 ? sqrt(error_squares / squares) : 0;
 }
 
-static anekit_status quantize_in(ak_arena *arena, anekit_builder *builder, const ak_value *weight,
-                                 bool transposes, ak_int8_weights *weights) {
-    row_reader reader = {0};
-    AK_TRY(expand(weight, 0, arena, &reader.dense));
+static anekit_type codes_type(const ak_value *weight, bool transposes) {
     anekit_type type = weight->array.type;
+    type.dtype = ANEKIT_INT8;
     if (transposes) {
         type.dims[0] = weight->array.type.dims[1];
         type.dims[1] = weight->array.type.dims[0];
     }
+    return type;
+}
+
+static anekit_status quantize_in(ak_arena *arena, anekit_builder *builder, const ak_value *weight,
+                                 bool transposes, ak_int8_weights *weights) {
+    row_reader reader = {0};
+    AK_TRY(expand(weight, 0, arena, &reader.dense));
+    anekit_type type = codes_type(weight, transposes);
     int64_t rows = type.dims[0];
     reader.length = anekit_type_count(&type) / rows;
     reader.row_stride = transposes ? 1 : reader.length;
@@ -135,8 +141,7 @@ static anekit_status quantize_in(ak_arena *arena, anekit_builder *builder, const
     if (reader.row == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    anekit_type scales = ak_tensor_type(type.dtype, 1, &rows);
-    type.dtype = ANEKIT_INT8;
+    anekit_type scales = ak_tensor_type(weight->array.type.dtype, 1, &rows);
     weights->codes = ak_builder_blank(builder, &type);
     weights->scales = ak_builder_blank(builder, &scales);
     AK_TRY(anekit_builder_status(builder));
@@ -181,9 +186,21 @@ void ak_code_cache_free(ak_code_cache *cache) {
     *cache = (ak_code_cache){0};
 }
 
+static anekit_status suppose_codes(anekit_builder *builder, const ak_value *weight, bool transposes,
+                                   ak_int8_weights *weights) {
+    anekit_type codes = codes_type(weight, transposes);
+    anekit_type scales = ak_tensor_type(weight->array.type.dtype, 1, codes.dims);
+    weights->codes = ak_builder_shared(builder, &codes, NULL, NULL);
+    weights->scales = ak_builder_shared(builder, &scales, NULL, NULL);
+    return anekit_builder_status(builder);
+}
+
 anekit_status ak_quantize_weights(anekit_builder *builder, const ak_value *weight, bool transposes,
                                   ak_code_cache *cache, ak_int8_weights *out_weights) {
     *out_weights = (ak_int8_weights){0};
+    if (cache == NULL) {
+        return suppose_codes(builder, weight, transposes, out_weights);
+    }
     const char *key = ak_arena_format(&cache->arena, "%p %s %d", weight->array.data,
                                       AK_TYPE_TEXT(&weight->array.type), transposes);
     if (key == NULL) {

@@ -27,7 +27,8 @@ void ak_code_cache_free(ak_code_cache *cache);
 double ak_code_scale(double largest, anekit_dtype dtype);
 
 /* `weight` is a constant or the result of a constexpr op, of any graph. A row is one index of
- * axis 0, after a matrix has been transposed if `transposes` is set. */
+ * axis 0, after a matrix has been transposed if `transposes` is set. With a null `cache` no
+ * weight is read, and the codes and scales are absent: enough for a graph that is only planned. */
 anekit_status ak_quantize_weights(anekit_builder *builder, const ak_value *weight, bool transposes,
                                   ak_code_cache *cache, ak_int8_weights *out_weights);
 

@@ -34,6 +34,7 @@ typedef struct edge_survey {
     ak_name_map by_layer;    /* the histogram of each layer's input; both graphs use these names */
     double max_error;
     ak_arena arena;
+    bool has_no_samples;
 } edge_survey;
 
 static double bin_start(int bin) {
@@ -163,6 +164,8 @@ static anekit_status choose_all(edge_survey *survey, const ak_graph *graph, ak_i
         const histogram *sizes = ak_name_map_get(&survey->by_layer, name, strlen(name));
         if (sizes != NULL) {
             edges[x->id] = best_edge(sizes, x->array.type.dtype);
+        } else if (survey->has_no_samples) {
+            edges[x->id].scale = 1;
         }
         if (edges[x->id].error > survey->max_error) {
             edges[x->id].scale = 0;
@@ -189,5 +192,18 @@ anekit_status ak_choose_edges(const ak_graph *graph, const ak_graph *sized,
     ak_free(ranges);
     ak_name_map_free(&survey.by_layer);
     ak_arena_free(&survey.arena);
+    return status;
+}
+
+anekit_status ak_suppose_edges(const ak_graph *graph, ak_int8_edge **out_edges) {
+    edge_survey survey = {.has_no_samples = true};
+    *out_edges = ak_alloc(graph->value_count + 1, sizeof(ak_int8_edge));
+    anekit_status status =
+        *out_edges != NULL ? choose_all(&survey, graph, *out_edges) : ANEKIT_OUT_OF_MEMORY;
+    ak_arena_free(&survey.arena);
+    if (status != ANEKIT_OK) {
+        ak_free(*out_edges);
+        *out_edges = NULL;
+    }
     return status;
 }

@@ -10,6 +10,9 @@
 anekit_status ak_choose_edges(const ak_graph *graph, const ak_graph *sized,
                               const anekit_quantize_options *options, ak_int8_edge **out_edges);
 
+/* The same without samples, for planning: every edge that could be chosen gets a scale of 1. */
+anekit_status ak_suppose_edges(const ak_graph *graph, ak_int8_edge **out_edges);
+
 /* Legalizes a specialized graph to see which of its `layers` are packed, and in what chains. */
 anekit_status ak_find_packing(const ak_graph *sized, const ak_chip *chip,
                               anekit_quantized_layer *layers, size_t layer_count,

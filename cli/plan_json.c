@@ -1,0 +1,168 @@
+/* A model's plan as JSON, for --json and for the page. */
+#include "plan.h"
+
+static void set_number(json_t *object, const char *key, double value) {
+    json_object_set_new(object, key, cli_json_number(value));
+}
+
+static void set_count(json_t *object, const char *key, int64_t value) {
+    json_object_set_new(object, key, json_integer(value));
+}
+
+static void set_flag(json_t *object, const char *key, bool value) {
+    json_object_set_new(object, key, json_boolean(value));
+}
+
+static void set_text(json_t *object, const char *key, const char *value) {
+    json_object_set_new(object, key, cli_json_text(value));
+}
+
+static json_t *op_json(const anekit_plan_op *op) {
+    return json_pack("{so so si}", "name", cli_json_text(op->name), "op", cli_json_text(op->op),
+                     "line", op->line);
+}
+
+static json_t *ops_json(const anekit_plan_op *ops, size_t count) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(list, op_json(&ops[i]));
+    }
+    return list;
+}
+
+static void add_product(json_t *object, const anekit_plan_layer *layer) {
+    set_count(object, "in_channels", layer->in_channels);
+    set_count(object, "out_channels", layer->out_channels);
+    set_count(object, "groups", layer->groups);
+    set_count(object, "taps", layer->taps);
+    set_count(object, "positions", layer->positions);
+    set_count(object, "channel_group", layer->channel_group);
+    set_count(object, "passes", layer->passes);
+    set_number(object, "channel_use", layer->channel_use);
+    set_number(object, "zero_share", layer->zero_share);
+    set_flag(object, "int8_weights", layer->has_int8_weights);
+    set_flag(object, "w8a8", layer->is_w8a8);
+    set_flag(object, "winograd", layer->uses_winograd);
+    set_flag(object, "in_notch", layer->is_in_notch);
+}
+
+static json_t *layer_json(const anekit_plan *plan, const anekit_plan_layer *layer) {
+    json_t *sources = json_array();
+    for (size_t i = 0; i < layer->source_count; i++) {
+        json_array_append_new(sources, json_integer((json_int_t)layer->sources[i]));
+    }
+    json_t *object = op_json(layer->ops);
+    json_object_set_new(object, "fused", ops_json(layer->ops + 1, layer->op_count - 1));
+    json_object_set_new(object, "sources", sources);
+    set_text(object, "type", anekit_type_format(&layer->result).text);
+    set_count(object, "segment", (int64_t)layer->segment);
+    set_text(object, "engine", plan->segments[layer->segment].engine);
+    set_number(object, "start_us", layer->start_us);
+    set_number(object, "time_us", layer->time_us);
+    set_text(object, "bound", anekit_bound_name(layer->bound));
+    set_number(object, "flops", layer->flops);
+    set_number(object, "weight_bytes", layer->weight_bytes);
+    set_number(object, "weight_traffic", layer->weight_traffic);
+    set_number(object, "activation_traffic", layer->activation_traffic);
+    set_count(object, "chain", (int64_t)layer->chain);
+    set_count(object, "tiles", layer->tiles);
+    set_flag(object, "input_resident", layer->is_input_resident);
+    set_flag(object, "weights_resident", layer->are_weights_resident);
+    set_flag(object, "output_resident", layer->is_output_resident);
+    set_text(object, "split", anekit_split_name(layer->split));
+    if (layer->out_channels > 0) {
+        add_product(object, layer);
+    }
+    return object;
+}
+
+static json_t *segment_json(const anekit_plan_segment *segment) {
+    json_t *object = json_object();
+    set_text(object, "engine", segment->engine);
+    set_count(object, "engines", segment->engines);
+    set_count(object, "first_layer", (int64_t)segment->first_layer);
+    set_count(object, "layers", (int64_t)segment->layer_count);
+    set_number(object, "start_us", segment->start_us);
+    set_number(object, "latency_us", segment->latency_us);
+    set_number(object, "dispatch_us", segment->dispatch_us);
+    set_number(object, "copy_us", segment->copy_us);
+    set_number(object, "work_us", segment->work_us);
+    set_text(object, "bound", anekit_bound_name(segment->bound));
+    set_number(object, "flops", segment->flops);
+    set_number(object, "traffic", segment->traffic);
+    return object;
+}
+
+static json_t *advice_json(const anekit_advice_report *report, bool is_advised) {
+    json_t *list = json_array();
+    for (size_t i = 0; i < report->count; i++) {
+        const anekit_advice *advice = &report->items[i];
+        if (advice->is_advised != is_advised) {
+            continue;
+        }
+        json_t *object = json_object();
+        set_text(object, "kind", anekit_advice_name(advice->kind));
+        set_text(object, "summary", advice->summary);
+        set_text(object, "remedy", advice->remedy);
+        set_flag(object, "automatic", advice->is_automatic);
+        set_number(object, "speedup", advice->speedup);
+        set_number(object, "saved_us", advice->saved_us);
+        set_number(object, "latency_us", advice->latency_us);
+        set_number(object, "batch", advice->batch);
+        json_object_set_new(object, "ops", ops_json(advice->ops, advice->op_count));
+        json_array_append_new(list, object);
+    }
+    return list;
+}
+
+json_t *cli_plan_summary_json(const anekit_plan *plan) {
+    json_t *object = json_object();
+    set_text(object, "evidence", "predicted");
+    set_text(object, "chip", plan->chip);
+    set_text(object, "api", plan->api);
+    set_number(object, "latency_us", plan->latency_us);
+    set_number(object, "latency_low_us", plan->latency_low_us);
+    set_number(object, "latency_high_us", plan->latency_high_us);
+    set_number(object, "watts", plan->watts);
+    set_number(object, "energy_mj", plan->energy_mj);
+    set_count(object, "engines", plan->engines);
+    set_count(object, "calls", (int64_t)cli_plan_calls(plan));
+    set_text(object, "bound", anekit_bound_name(plan->bound));
+    set_number(object, "flops", plan->flops);
+    set_number(object, "ane_flops", plan->ane_flops);
+    set_number(object, "traffic", plan->traffic);
+    return object;
+}
+
+json_t *cli_plan_json(const cli_planned *planned) {
+    const anekit_plan *plan = planned->plan;
+    json_t *times = json_object();
+    for (anekit_bound bound = 0; bound < ANEKIT_BOUND_COUNT; bound++) {
+        set_number(times, anekit_bound_name(bound), plan->time_by_bound_us[bound]);
+    }
+    json_t *roofs = json_object();
+    set_number(roofs, "fp16_flops", plan->peak_flops);
+    set_number(roofs, "int8_ops", plan->peak_int8_ops);
+    set_number(roofs, "weight_bytes_per_s", plan->weight_bytes_per_s);
+    set_number(roofs, "activation_bytes_per_s", plan->activation_bytes_per_s);
+    json_t *segments = json_array();
+    for (size_t i = 0; i < plan->segment_count; i++) {
+        json_array_append_new(segments, segment_json(&plan->segments[i]));
+    }
+    json_t *layers = json_array();
+    for (size_t i = 0; i < plan->layer_count; i++) {
+        json_array_append_new(layers, layer_json(plan, &plan->layers[i]));
+    }
+
+    json_t *document = cli_plan_summary_json(plan);
+    set_text(document, "function", anekit_function_name(planned->model->function));
+    json_object_set_new(document, "time_by_bound_us", times);
+    json_object_set_new(document, "roofs", roofs);
+    if (planned->advice != NULL) {
+        json_object_set_new(document, "advice", advice_json(planned->advice, true));
+        json_object_set_new(document, "not_advised", advice_json(planned->advice, false));
+    }
+    json_object_set_new(document, "segments", segments);
+    json_object_set_new(document, "layers", layers);
+    return document;
+}
