@@ -104,7 +104,6 @@ static cli_exit follow_advice(const cli_args *args, cli_model *model) {
     CLI_TRY(cli_load_costs(args, &costs));
     cli_exit result = apply_advice(args, model, costs);
     anekit_cost_model_free(costs);
-    model->options.chip = cli_base_chip(model->options.chip); /* for --legalize */
     return result;
 }
 

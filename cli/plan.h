@@ -47,9 +47,6 @@ json_t *cli_plan_summary_json(const anekit_plan *plan);
 json_t *cli_plan_json(const cli_planned *planned);
 cli_exit cli_plan_write_page(const cli_planned *planned, const char *path);
 
-/* "m4" for "M4 Pro": the rules do not tell the forms of a chip apart. Null for null or no chip. */
-const char *cli_base_chip(const char *label);
-
 /* --chip all */
 cli_exit cli_plan_chips(const cli_model *model, anekit_plan_options options, bool is_json);
 

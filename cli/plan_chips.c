@@ -1,20 +1,9 @@
 /* plan --chip all: one model on every chip. */
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 #include "plan.h"
 
 static const char *const forms[] = {"", " pro", " max", " ultra"};
-
-const char *cli_base_chip(const char *label) {
-    for (size_t i = 0; label != NULL && anekit_chip_name(i) != NULL; i++) {
-        if (strncasecmp(label, anekit_chip_name(i), strlen(anekit_chip_name(i))) == 0) {
-            return anekit_chip_name(i);
-        }
-    }
-    return NULL;
-}
 
 static void print_row(const anekit_plan *plan, bool is_first) {
     if (is_first) {

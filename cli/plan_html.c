@@ -31,7 +31,7 @@ static json_t *title_json(const char *path) {
 static cli_exit add_findings(const cli_planned *planned, json_t *document) {
     const anekit_compile_options *chosen = &planned->model->options;
     anekit_check_options options = {
-        .chip = cli_base_chip(planned->plan->chip),
+        .chip = planned->plan->chip,
         .function = chosen->function,
         .shapes = chosen->shapes,
         .shape_count = chosen->shape_count,

@@ -108,7 +108,7 @@ ak_args ak_editor_args(ak_editor *editor, const ak_node *node) {
     return args;
 }
 
-bool ak_is_plain_float(const ak_value *value) {
+bool ak_holds_floats(const ak_value *value) {
     const anekit_type *type = &value->array.type;
     return type->kind == ANEKIT_TENSOR && ak_dtype_is_float(type->dtype) &&
            anekit_type_count(type) > 0;
@@ -138,7 +138,7 @@ static bool is_pointwise_op(const ak_op *op) {
 }
 
 bool ak_is_pointwise(const ak_node *node) {
-    if (!is_pointwise_op(node->op) || !ak_is_plain_float(node->results[0])) {
+    if (!is_pointwise_op(node->op) || !ak_holds_floats(node->results[0])) {
         return false;
     }
     for (size_t slot = 0; slot < node->input_count; slot++) {
@@ -160,7 +160,7 @@ bool ak_is_dense_layer(const ak_node *node) {
     }
     const ak_value *weight = ak_node_input(node, "weight");
     const ak_value *bias = ak_node_input(node, "bias");
-    return ak_is_plain_float(node->results[0]) && ak_is_plain_float(weight) &&
+    return ak_holds_floats(node->results[0]) && ak_holds_floats(weight) &&
            ak_value_is_fixed(weight) && (bias == NULL || ak_value_is_fixed(bias));
 }
 

@@ -77,7 +77,7 @@ extern const ak_edit ak_stand_ins_edit;
 ak_args ak_editor_args(ak_editor *editor, const ak_node *node);
 
 /* A float tensor with a static shape and at least one element. */
-bool ak_is_plain_float(const ak_value *value);
+bool ak_holds_floats(const ak_value *value);
 
 /* Treats every element alike and alone, keeps the shape, and makes a finite number of zero. Its
  * operands are scalars or have the shape of its result. */

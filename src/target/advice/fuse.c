@@ -68,7 +68,7 @@ static void find_equivalent(ak_sites *sites, const ak_node *node) {
     ak_op_id op = node->op->id;
     bool has_one = op == AK_OP_cumsum || op == AK_OP_cosh || op == AK_OP_sinh || op == AK_OP_tan;
     if (has_one && ak_facts_of(sites, node)->is_between_calls &&
-        ak_is_plain_float(node->results[0])) {
+        ak_holds_floats(node->results[0])) {
         ak_facts_of(sites, node)->site = sites->count = 1;
     }
 }
@@ -95,7 +95,7 @@ static void find_stand_in(ak_sites *sites, const ak_node *node) {
                     category != AK_CATEGORY_RECURRENT && category != AK_CATEGORY_CONTROL;
     const ak_value *x = sole_variable(node);
     if (is_light && ak_facts_of(sites, node)->is_between_calls && node->result_count == 1 &&
-        x != NULL && ak_is_plain_float(x) && ak_is_plain_float(node->results[0])) {
+        x != NULL && ak_holds_floats(x) && ak_holds_floats(node->results[0])) {
         ak_facts_of(sites, node)->site = sites->count = 1;
     }
 }

@@ -28,7 +28,7 @@ static bool find_axes(const ak_node *node, filter_axes *out) {
     const ak_value *y = ak_node_input(node, "y");
     *out = (filter_axes){"y", ak_call_bool(&(ak_call){node}, "transpose_y") ? 0 : 1,
                          node->results[0]->array.type.rank - 1};
-    return ak_value_is_fixed(y) && y->array.type.rank == 2 && ak_is_plain_float(node->results[0]);
+    return ak_value_is_fixed(y) && y->array.type.rank == 2 && ak_holds_floats(node->results[0]);
 }
 
 static void visit(ak_sites *sites, const ak_node *node) {
