@@ -120,7 +120,7 @@ def share_weights(module, weights):
             rounded = torch.tensor(array).float()
             if (rounded - parameter).norm() < 2e-3 * parameter.norm():
                 parameter.data = rounded
-                shared[key] = parameter
+                shared[key] = parameter.requires_grad_()
     return shared
 
 

@@ -47,8 +47,7 @@ ak_value *ak_gradient_of_sigmoid_hard(const ak_backward *self) {
 }
 
 ak_value *ak_gradient_of_clip(const ak_backward *self) {
-    ak_value *moved = ak_apply(self, AK_OP_abs, ak_sub(self, self->x, self->y));
-    return ak_mul(self, self->dy, ak_subtract_from(self, 1, ak_apply(self, AK_OP_sign, moved)));
+    return ak_mul(self, self->dy, ak_is_zero(self, ak_sub(self, self->x, self->y)));
 }
 
 ak_value *ak_gradient_of_threshold(const ak_backward *self) {

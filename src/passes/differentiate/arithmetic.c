@@ -40,6 +40,10 @@ ak_value *ak_is_positive(const ak_backward *self, ak_value *a) {
     return ak_apply(self, AK_OP_sign, ak_apply(self, AK_OP_relu, a));
 }
 
+ak_value *ak_is_zero(const ak_backward *self, ak_value *a) {
+    return ak_subtract_from(self, 1, ak_apply(self, AK_OP_sign, ak_apply(self, AK_OP_abs, a)));
+}
+
 ak_value *ak_emit_zeros(anekit_builder *builder, const anekit_type *type) {
     ak_value *zero = anekit_builder_scalar(builder, type->dtype, 0);
     if (type->rank == 0) {

@@ -67,8 +67,7 @@ static ak_value *constant_power_gradient(const ak_backward *self, double power) 
 
 /* `a`, but 1 where it is 0. */
 static ak_value *nonzero(const ak_backward *self, ak_value *a) {
-    ak_value *is_set = ak_apply(self, AK_OP_sign, ak_apply(self, AK_OP_abs, a));
-    return ak_add(self, a, ak_subtract_from(self, 1, is_set));
+    return ak_add(self, a, ak_is_zero(self, a));
 }
 
 ak_value *ak_gradient_of_pow(const ak_backward *self) {

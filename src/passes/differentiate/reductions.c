@@ -9,26 +9,22 @@ typedef struct reduction {
     ak_value *dy;
 } reduction;
 
-static ak_value *is_zero(const ak_backward *self, ak_value *a) {
-    return ak_subtract_from(self, 1, ak_apply(self, AK_OP_sign, ak_apply(self, AK_OP_abs, a)));
-}
-
 static ak_value *total(const ak_backward *self, const reduction *reduced, ak_value *a) {
     return ak_emit_reduce(self->builder, AK_OP_reduce_sum, a, reduced->axes);
 }
 
 /* Elements that tie share the gradient. */
 static ak_value *extreme_gradient(const ak_backward *self, const reduction *reduced) {
-    ak_value *wins = is_zero(self, ak_sub(self, self->x, reduced->y));
+    ak_value *wins = ak_is_zero(self, ak_sub(self, self->x, reduced->y));
     return ak_mul(self, wins, ak_div(self, reduced->dy, total(self, reduced, wins)));
 }
 
 /* The product of the other elements, found without dividing by 0. */
 static ak_value *product_gradient(const ak_backward *self, const reduction *reduced) {
-    ak_value *zeros = is_zero(self, self->x);
+    ak_value *zeros = ak_is_zero(self, self->x);
     ak_value *factors = ak_add(self, self->x, zeros);
     ak_value *product = ak_emit_reduce(self->builder, AK_OP_reduce_prod, factors, reduced->axes);
-    ak_value *survives = is_zero(self, ak_sub(self, total(self, reduced, zeros), zeros));
+    ak_value *survives = ak_is_zero(self, ak_sub(self, total(self, reduced, zeros), zeros));
     return ak_mul(self, ak_mul(self, reduced->dy, survives), ak_div(self, product, factors));
 }
 
@@ -54,7 +50,7 @@ static ak_value *reduced_gradient(const ak_backward *self, const reduction *redu
         return ak_mul(self, dy, ak_apply(self, AK_OP_sign, x));
     case AK_OP_reduce_l2_norm:
         return ak_mul(self, dy,
-                      ak_div(self, x, ak_add(self, reduced->y, is_zero(self, reduced->y))));
+                      ak_div(self, x, ak_add(self, reduced->y, ak_is_zero(self, reduced->y))));
     case AK_OP_reduce_log_sum:
         return ak_div(self, dy, total(self, reduced, x));
     case AK_OP_reduce_log_sum_exp:

@@ -60,8 +60,9 @@ ak_value *ak_scale(const ak_backward *self, ak_value *a, double factor);
 ak_value *ak_shift(const ak_backward *self, ak_value *a, double offset);
 ak_value *ak_subtract_from(const ak_backward *self, double number, ak_value *a);
 
-/* 1 where `a` is above 0, and 0 elsewhere. */
+/* 1 where it holds, and 0 elsewhere. */
 ak_value *ak_is_positive(const ak_backward *self, ak_value *a);
+ak_value *ak_is_zero(const ak_backward *self, ak_value *a);
 
 ak_value *ak_emit_zeros(anekit_builder *builder, const anekit_type *type);
 
