@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.18)
-project(anekit VERSION 0.1.0 LANGUAGES C)
+file(STRINGS include/anekit/status.h version_line REGEX "define ANEKIT_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(anekit VERSION ${version} LANGUAGES C)
 
 option(ANEKIT_CLI "Build the command-line tool" ON)
 option(ANEKIT_EXAMPLES "Build the examples" ON)
@@ -52,10 +54,13 @@ add_library(anekit STATIC $<TARGET_OBJECTS:anekit_objects>)
 add_library(anekit_shared SHARED $<TARGET_OBJECTS:anekit_objects>)
 foreach(library anekit anekit_shared)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME anekit)
-  target_include_directories(${library} PUBLIC include)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE ${JANSSON_LIBRARY} ${PCRE2_LIBRARY} ${UTF8PROC_LIBRARY}
                                            Threads::Threads ${CMAKE_DL_LIBS} m)
 endforeach()
+# Before 1.0 a minor release may add members to a struct of options, so it has its own soname.
+set_target_properties(anekit_shared PROPERTIES EXPORT_NAME anekit VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 if(ANEKIT_CLI AND cli_sources)

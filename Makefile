@@ -8,7 +8,7 @@ PYTHON = "$${XDG_CACHE_HOME:-$$HOME/.cache}/anekit/venv/bin/python"
 .NOTPARALLEL:
 
 all:
-	@scripts/build.sh anekit_cli anekit_shared
+	@scripts/build.sh anekit_cli anekit_shared anekit_sealed anekit_manual
 
 demo:
 	@scripts/build.sh anekit_cli demo

@@ -34,6 +34,18 @@ typedef struct cli_command {
 #include "commands.def"
 #undef CLI_COMMAND
 
+/* Every command; it ends in a null pointer. */
+extern const cli_command *const cli_commands[];
+
+/* The command that the first one or two words name, or null. */
+const cli_command *cli_find_command(const char *const *words, int count);
+
+bool cli_has_first_word(const cli_command *command, const char *word);
+const char *cli_second_word(const cli_command *command); /* null if it has none */
+
+/* Whether `word` begins commands of two words, as "hwx" does. */
+bool cli_is_group(const char *word);
+
 /* Checks `words` against the command's options. Free the result whatever the outcome. */
 cli_exit cli_parse(const cli_command *command, char **words, int count, cli_args *out_args);
 void cli_args_free(cli_args *args);

@@ -9,10 +9,13 @@
 #include "print.h"
 
 const cli_option cli_json_option = {"json", CLI_FLAG, NULL, "report as JSON"};
-const cli_option cli_engine_option = {"engine", CLI_TEXT, "NAME",
-                                      "auto (the default), ane, sim or cpu"};
-const cli_option cli_chip_option = {"chip", CLI_TEXT, "NAME",
-                                    "m1 to m6 (default: this Mac's, else m4)"};
+static const char *const engine_names[] = {"auto", "ane", "sim", "cpu", NULL};
+static const char *const chip_names[] = {"m1", "m2", "m3", "m4", "m5", "m6", NULL};
+
+const cli_option cli_engine_option = {
+    "engine", CLI_TEXT, "NAME", "auto (the default), ane, sim or cpu", .choices = engine_names};
+const cli_option cli_chip_option = {
+    "chip", CLI_TEXT, "NAME", "m1 to m6 (default: this Mac's, else m4)", .choices = chip_names};
 const cli_option cli_as_written_option = {"as-written", CLI_FLAG, NULL,
                                           "do not mend what the Neural Engine would miscompute"};
 const cli_option cli_function_option = {"function", CLI_TEXT, "NAME",

@@ -7,30 +7,18 @@
 #include "command.h"
 #include "print.h"
 
-static const cli_command *const commands[] = {
-#define CLI_COMMAND(name) &cli_##name##_command,
-#include "commands.def"
-#undef CLI_COMMAND
-    NULL,
-};
-
 static bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
-}
-
-static bool has_first_word(const cli_command *command, const char *word) {
-    size_t length = strcspn(command->name, " ");
-    return strlen(word) == length && strncmp(command->name, word, length) == 0;
 }
 
 /* Lists the commands whose first word is `group`, or all if it is null. */
 static void print_overview(FILE *stream, const char *group) {
     fputs("usage: anekit COMMAND [options]\n\n"
-          "Runs, explains and compiles neural networks for Apple's Neural Engine.\n\n"
+          "Runs, trains, explains and compiles neural networks for Apple's Neural Engine.\n\n"
           "commands:\n",
           stream);
-    for (const cli_command *const *command = commands; *command != NULL; command++) {
-        if (group == NULL || has_first_word(*command, group)) {
+    for (const cli_command *const *command = cli_commands; *command != NULL; command++) {
+        if (group == NULL || cli_has_first_word(*command, group)) {
             fprintf(stream, "  %-10s %s\n", (*command)->name, (*command)->summary);
         }
     }
@@ -57,21 +45,12 @@ static cli_exit dispatch(char **words, int count, bool wants_help) {
         print_overview(wants_help ? stdout : stderr, NULL);
         return wants_help ? CLI_DONE : CLI_BAD_INPUT;
     }
-    bool is_group = false;
-    for (const cli_command *const *command = commands; *command != NULL; command++) {
-        if (!has_first_word(*command, words[0])) {
-            continue;
-        }
-        const char *space = strchr((*command)->name, ' ');
-        if (space == NULL) {
-            return run_command(*command, words + 1, count - 1, wants_help);
-        }
-        if (count > 1 && strcmp(space + 1, words[1]) == 0) {
-            return run_command(*command, words + 2, count - 2, wants_help);
-        }
-        is_group = true;
+    const cli_command *command = cli_find_command((const char *const *)words, count);
+    if (command != NULL) {
+        int used = cli_second_word(command) == NULL ? 1 : 2;
+        return run_command(command, words + used, count - used, wants_help);
     }
-    if (!is_group) {
+    if (!cli_is_group(words[0])) {
         return cli_bad_input("there is no command '%s'; see 'anekit --help'", words[0]);
     }
     wants_help = wants_help || (count > 1 && is_help(words[1]));

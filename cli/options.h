@@ -23,6 +23,7 @@ typedef struct cli_option {
     bool is_required;
     int64_t low;
     int64_t high;
+    const char *const *choices; /* usual values, which shell completion offers; ends in null */
 } cli_option;
 
 typedef struct cli_setting {

@@ -13,6 +13,7 @@
 #include "anekit/doctor.h"
 #include "anekit/emulator.h"
 #include "anekit/experiments.h"
+#include "anekit/features.h"
 #include "anekit/hwx.h"
 #include "anekit/hwx_mac.h"
 #include "anekit/inspect.h"
@@ -30,5 +31,6 @@
 #include "anekit/tokenizer.h"
 #include "anekit/train.h"
 #include "anekit/type.h"
+#include "anekit/workloads.h"
 
 #endif

@@ -17,6 +17,7 @@ ORACLES = {
     "huggingface_hub",
     "onnx",
     "onnxruntime",
+    "peft",
     "PIL",
     "safetensors",
     "scipy",
