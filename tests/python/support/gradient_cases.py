@@ -137,8 +137,8 @@ def norms(t: Tracer) -> None:
     x = t.normal(2, 3, 4, 5)
     t("instance_norm", lambda x, g, b: F.instance_norm(x, weight=g, bias=b), x=x, **affine)
     mean, variance = np.array([0.5, -1.0, 2.0]), np.array([0.25, 1.0, 3.0])
-    oracle = lambda x, g, b: F.batch_norm(x, torch.tensor(mean), torch.tensor(variance), g, b)  # noqa: E731
-    t("batch_norm", oracle, x=t.normal(2, 3, 4, 5), mean=mean, variance=variance, **affine)
+    stored = lambda x, g, b: F.batch_norm(x, torch.tensor(mean), torch.tensor(variance), g, b)  # noqa: E731
+    t("batch_norm", stored, x=t.normal(2, 3, 4, 5), mean=mean, variance=variance, **affine)
     oracle = lambda x: x / (x.square().sum((1, 2, 3), True) + 0.5).sqrt()  # noqa: E731
     t("l2_norm", oracle, x=t.normal(2, 3, 4, 5), epsilon=0.5)
     t("mul", torch.mul, x=rms_norm(t, t.normal(2, 3, 9)), y=t.weight(9))
@@ -225,8 +225,8 @@ def indexing(t: Tracer) -> None:
     use("crop", lambda x: x[..., 1:5, 3:], crop_height=[1, 2], crop_width=[3, 0])
     for mode in ("constant", "reflect", "replicate"):
         use("pad", partial(F.pad, pad=[3, 1, 0, 2], mode=mode), pad=[0, 2, 3, 1], mode=mode)
-    bounds = {"update": t.normal(3, 2), "begin": [0, 1], "end": [3, 5], "stride": [1, 2]}
-    t("slice_update", lambda x, u: x.slice_scatter(u, 1, 1, 5, 2), x=t.normal(3, 6), **bounds)
+    update = {"update": t.normal(3, 2), "begin": [0, 1], "end": [3, 5], "stride": [1, 2]}
+    t("slice_update", lambda x, u: x.slice_scatter(u, 1, 1, 5, 2), x=t.normal(3, 6), **update)
     tokens = t.given([[1, 4, 1], [0, -1, 1]])
     t("gather", lambda x, i: x[i], x=t.weight(6, 5), indices=tokens)
     use("gather", lambda x, i: x[:, :, i], indices=tokens, axis=2)
@@ -295,7 +295,12 @@ def images(t: Tracer) -> None:
     ]:
         window = {"kernel_sizes": [size] * 2, "strides": [stride] * 2, "pad": [pad] * 4}
         settings = {**window, "pad_type": "custom", "ceil_mode": ceil}
-        how = {"kernel_size": size, "stride": stride, "padding": pad, "ceil_mode": ceil}
+        how: dict[str, Any] = {
+            "kernel_size": size,
+            "stride": stride,
+            "padding": pad,
+            "ceil_mode": ceil,
+        }
         with_ties = t.given(np.round(t.rng.standard_normal((2, 3, 7, 8)) * 2))
         t("max_pool", partial(F.max_pool2d, **how), x=with_ties, **settings)
         for skips in (False, True):
