@@ -11,6 +11,8 @@ from bench.contender import BenchError
 from bench.paths import ROOT
 from bench.process import run_measured
 
+VERSION = "9222"
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -27,7 +29,8 @@ SETTINGS = [Setting(flash, batch) for flash in (0, 1) for batch in (128, 512)]
 def find_programs() -> Path:
     if folder := os.environ.get("ANEKIT_LLAMA_CPP"):
         return Path(folder)
-    result = subprocess.run([ROOT / "scripts/llama-cpp.sh"], stdout=subprocess.PIPE, text=True)
+    install = [str(ROOT / "scripts/conda.sh"), "llama.cpp", VERSION, "cpu"]
+    result = subprocess.run(install, stdout=subprocess.PIPE, text=True)
     if result.returncode != 0:
         raise BenchError("llama.cpp could not be installed")
     return Path(result.stdout.strip())
