@@ -6,6 +6,7 @@ from anekit._function import Feature, ImageLayout
 from anekit._library import version
 from anekit._llm import LanguageModel, generate
 from anekit._model import Model, load
+from anekit._plan import Advice, AdviceReport, Plan, PlanLayer, PlanOp, PlanSegment, advise, plan
 from anekit._state import State
 from anekit._stream import Generation, Stream
 from anekit._tokenizer import Tokenizer
@@ -29,6 +30,8 @@ from anekit.errors import (
 __version__ = version()
 
 __all__ = [
+    "Advice",
+    "AdviceReport",
     "CheckReport",
     "Comparison",
     "Difference",
@@ -51,6 +54,10 @@ __all__ = [
     "OutOfMemoryError",
     "Outlook",
     "OutputComparison",
+    "Plan",
+    "PlanLayer",
+    "PlanOp",
+    "PlanSegment",
     "Rule",
     "State",
     "Stream",
@@ -60,8 +67,10 @@ __all__ = [
     "UnsupportedError",
     "WriteError",
     "__version__",
+    "advise",
     "check",
     "compare",
     "generate",
     "load",
+    "plan",
 ]

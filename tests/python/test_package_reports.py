@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import anekit as ak
-from support.small_models import FUNCTIONS, SLICE, write_model
+from support.small_models import BLOB, FUNCTIONS, SLICE, write_model
 
 SQUARE = """\
 program(1.3)
@@ -14,6 +14,17 @@ program(1.3)
         tensor<fp16, [1, 32, 1, 32]> y = mul(x = small, y = small);
     } -> (y);
 }
+"""
+
+# Its weights are absent.
+WIDE = f"""\
+program(1.3)
+{{
+    func main<ios18>(tensor<fp16, [1, 512, 1, 4]> x) {{
+        tensor<fp16, [512, 512, 1, 1]> w = const()[val = tensor<fp16, [512, 512, 1, 1]>({BLOB})];
+        tensor<fp16, [1, 512, 1, 4]> y = conv(x = x, weight = w);
+    }} -> (y);
+}}
 """
 
 
@@ -47,3 +58,30 @@ def test_compare_takes_flexible_shapes_and_states(tmp_path):
     assert ranged.outputs[0].difference.max_abs_reference == 3
     counted = ak.compare(path, {"total": [5, 1], "step": [1, 1]}, function_name="count")
     assert counted.outputs[0].difference.max_abs_reference == 6
+
+
+def test_plan_and_advice_are_the_tools_and_need_no_weights(anekit, tmp_path):
+    path = tmp_path / "wide.mil"
+    path.write_text(WIDE)
+    expected = anekit.json("plan", path, "--chip", "m1")
+    plan = ak.plan(path, chip="m1")
+    assert (plan.latency_us, plan.watts, plan.engines) == pytest.approx(
+        (expected["latency_us"], expected["watts"], expected["engines"])
+    )
+    assert sum(plan.time_by_bound_us.values()) == pytest.approx(plan.latency_us)
+    assert [(layer.ops[0].name, layer.bound) for layer in plan.layers] == [
+        (layer["name"], layer["bound"]) for layer in expected["layers"]
+    ]
+    assert plan.layers[0].result == (1, 512, 1, 4)
+
+    advised = [item.summary for item in ak.advise(path, chip="m1").items if item.is_advised]
+    assert advised and advised == [item["summary"] for item in expected["advice"]]
+    # The conv leaves out parameters that the compiler wants.
+    assert {finding.rule.id for finding in ak.check(path).errors} == {"T3"}
+    with pytest.raises(ak.NotFoundError, match="absent.json"):
+        ak.plan(path, costs=tmp_path / "absent.json")
+
+
+def test_plan_takes_shapes(tmp_path):
+    path = write_model(tmp_path / "m", FUNCTIONS)
+    assert ak.plan(path, shapes={"x": (2, 9)}).layers[-1].result[-2:] == (2, 9)
