@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "anekit/check.h"
+#include "anekit/legalize.h"
 #include "base/checked.h"
 #include "ir/emit.h"
 #include "ir/model.h"
@@ -168,24 +169,33 @@ static void a_stream_beyond_fp16_is_scaled_down(void **state) {
     small_step_close(&models[1]);
 }
 
+static void assert_legal(const char *name, const anekit_model *model, const char *chip) {
+    anekit_check_report *report = NULL;
+    assert_ok(anekit_check(model, &(anekit_check_options){chip}, &report));
+    for (size_t i = 0; i < report->finding_count; i++) {
+        const anekit_finding *finding = &report->findings[i];
+        if (finding->severity == ANEKIT_SEVERITY_ERROR) {
+            fail_msg("%s on %s: %s: %s", name, chip, finding->rule.id, finding->message);
+        }
+    }
+    assert_int_equal(report->outlooks[0].segments, 1);
+    assert_int_equal(report->outlooks[0].cpu_ops, 0);
+    anekit_check_report_free(report);
+}
+
+/* Both as it is written, and as the engine would get it. */
 static anekit_status check_program(void *context, const char *name, const anekit_model *model,
                                    int64_t runs) {
     (void)runs;
     ++*(int *)context;
-    anekit_check_report *report = NULL;
-    assert_ok(anekit_check(model, &(anekit_check_options){"all"}, &report));
-    for (size_t i = 0; i < report->finding_count; i++) {
-        const anekit_finding *finding = &report->findings[i];
-        if (finding->severity == ANEKIT_SEVERITY_ERROR) {
-            print_error("%s: %s: %s\n", name, finding->rule.id, finding->message);
-        }
-    }
-    assert_int_equal(report->outlook_count, CHIP_COUNT);
     for (size_t chip = 0; chip < CHIP_COUNT; chip++) {
-        assert_int_equal(report->outlooks[chip].segments, 1);
-        assert_int_equal(report->outlooks[chip].cpu_ops, 0);
+        anekit_model *legal = NULL;
+        assert_ok(
+            anekit_legalize(model, &(anekit_legalize_options){anekit_chip_name(chip)}, &legal));
+        assert_legal(name, model, anekit_chip_name(chip));
+        assert_legal(name, legal, anekit_chip_name(chip));
+        anekit_model_free(legal);
     }
-    anekit_check_report_free(report);
     return ANEKIT_OK;
 }
 
