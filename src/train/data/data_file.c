@@ -6,7 +6,6 @@
 #include "base/checked.h"
 #include "base/file.h"
 #include "formats/bundle.h"
-#include "formats/json.h"
 #include "llm/tokenizer/unicode.h"
 
 #define SAMPLE_SIZE 4096
@@ -67,7 +66,7 @@ static bool starts_with_json_line(ak_span content) {
     json_t *line = NULL;
     json_error_t error;
     bool is_object =
-        ak_json_parse(content.data + start, size, JSON_ALLOW_NUL, &line, &error) == ANEKIT_OK &&
+        ak_json_parse(content.data + start, size, AK_JSON_LINE_FLAGS, &line, &error) == ANEKIT_OK &&
         json_is_object(line);
     json_decref(line);
     return is_object;

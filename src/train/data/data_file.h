@@ -5,6 +5,10 @@
 #include "anekit/tokenizer.h"
 #include "base/bytes.h"
 #include "base/text.h"
+#include "formats/json.h"
+
+/* Keys that are not read may hold anything, such as an id of thirty digits. */
+#define AK_JSON_LINE_FLAGS (JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL)
 
 typedef enum ak_data_format {
     AK_DATA_TEXT,

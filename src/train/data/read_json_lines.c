@@ -3,7 +3,6 @@
 
 #include "base/memory.h"
 #include "formats/bundle.h"
-#include "formats/json.h"
 #include "llm/chat.h"
 #include "llm/tokenizer/json_stages.h"
 #include "train/data/data_file.h"
@@ -146,8 +145,7 @@ static anekit_status read_line(reader *self, ak_span text, size_t number) {
     const char *path = self->file->path;
     json_error_t error;
     json_t *line = NULL;
-    size_t flags = JSON_ALLOW_NUL | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL;
-    anekit_status status = ak_json_parse(text.data, text.size, flags, &line, &error);
+    anekit_status status = ak_json_parse(text.data, text.size, AK_JSON_LINE_FLAGS, &line, &error);
     if (status == ANEKIT_INVALID_DATA) {
         return ak_fail(ANEKIT_INVALID_DATA, "%s:%zu:%d: line %zu is not valid JSON: %s; " FORMS,
                        path, number, error.column, number, error.text);
