@@ -3,7 +3,8 @@
 #include <string.h>
 
 enum {
-    MAX_PATH_LENGTH = 1024
+    MAX_PATH_LENGTH = 1024,
+    MAX_TEXT_SIZE = 1 << 30
 };
 
 static anekit_status leaves_bundle(const char *written) {
@@ -64,6 +65,13 @@ anekit_status ak_confine_path(ak_arena *arena, const char *written, int levels_u
 
 size_t ak_byte_order_mark_size(const char *text, size_t size) {
     return size >= 3 && memcmp(text, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+}
+
+anekit_status ak_check_text_size(size_t size) {
+    if (size > MAX_TEXT_SIZE) {
+        return ak_fail(ANEKIT_LIMIT, "the text has %zu bytes, above the limit of 1 GiB", size);
+    }
+    return ANEKIT_OK;
 }
 
 anekit_status ak_refuse_lfs_pointer(const ak_bytes *bytes, const char *path) {

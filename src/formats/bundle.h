@@ -17,6 +17,9 @@ anekit_status ak_confine_path(ak_arena *arena, const char *written, int levels_u
 /* How many bytes a UTF-8 byte-order mark takes at the start of the text: 3 or 0. */
 size_t ak_byte_order_mark_size(const char *text, size_t size);
 
+/* Refuses text of more than 1 GiB, which every reader of a whole text does before it starts. */
+anekit_status ak_check_text_size(size_t size);
+
 /* Fails with ANEKIT_NOT_FOUND if the bytes are a Git LFS pointer and not the file itself. */
 anekit_status ak_refuse_lfs_pointer(const ak_bytes *bytes, const char *path);
 

@@ -1,6 +1,7 @@
 #include "formats/json.h"
 
 #include <errno.h>
+#include <stdbool.h>
 
 #include "formats/bundle.h"
 
@@ -8,6 +9,10 @@ anekit_status ak_json_parse(const void *text, size_t size, size_t flags, json_t 
                             json_error_t *out_error) {
     errno = 0;
     *out_root = json_loadb(text, size, flags, out_error);
+    if (*out_root == NULL && errno != ENOMEM &&
+        json_error_code(out_error) == json_error_numeric_overflow) {
+        *out_root = json_loadb(text, size, flags | JSON_DECODE_INT_AS_REAL, out_error);
+    }
     if (*out_root != NULL) {
         return ANEKIT_OK;
     }
@@ -28,4 +33,36 @@ anekit_status ak_json_load(const char *path, json_t **out_root) {
                        error.column, error.text);
     }
     return ak_with_context(status, "%s", path);
+}
+
+static bool is_of_kind(const json_t *value, ak_json_kind kind) {
+    if (kind == AK_JSON_FLAG) {
+        return json_is_boolean(value);
+    }
+    if (kind == AK_JSON_TEXT) {
+        return json_is_string(value);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        if (!json_is_number(json_array_get(value, i))) {
+            return false;
+        }
+    }
+    return json_is_number(value) || (kind == AK_JSON_NUMBERS && json_is_array(value));
+}
+
+anekit_status ak_json_check_members(const json_t *object, ak_json_kind kind,
+                                    const char *const *keys) {
+    static const char *const expected[] = {
+        [AK_JSON_FLAG] = "true or false, without quotes",
+        [AK_JSON_NUMBER] = "a number, without quotes",
+        [AK_JSON_NUMBERS] = "a number or a list of numbers, without quotes",
+        [AK_JSON_TEXT] = "a string",
+    };
+    for (; *keys != NULL; keys++) {
+        const json_t *value = json_object_get(object, *keys);
+        if (value != NULL && !json_is_null(value) && !is_of_kind(value, kind)) {
+            return ak_fail(ANEKIT_INVALID_DATA, "\"%s\" must be %s", *keys, expected[kind]);
+        }
+    }
+    return ANEKIT_OK;
 }

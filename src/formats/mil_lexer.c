@@ -17,6 +17,9 @@ enum {
 static const char escape_letters[] = "\"\\nr";
 static const char escaped_characters[] = "\"\\\n\r";
 
+/* Text that is copied from a web page is indented with these. */
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 static bool is_one_of(char character, const char *set) {
     return character != '\0' && strchr(set, character) != NULL;
 }
@@ -80,6 +83,8 @@ static void skip_space(ak_token *token, const char *end) {
         char first = *token->start;
         if (first == ' ' || (first >= '\t' && first <= '\r')) {
             step(token, end);
+        } else if (starts_with(token->start, end, NO_BREAK_SPACE)) {
+            token->start += strlen(NO_BREAK_SPACE);
         } else if (first == '#' || starts_with(token->start, end, "//")) {
             while (token->start < end && !ends_line(*token->start)) {
                 token->start++;

@@ -291,10 +291,6 @@ static anekit_status parse_program(mil_parser *parser, ak_weight_store *weights)
 
 anekit_status ak_mil_parse(const char *text, size_t size, ak_weight_store *weights) {
     const char *source_name = weights->model->source_name;
-    if (size > MAX_TEXT_SIZE) {
-        return ak_fail(ANEKIT_LIMIT, "%s: the text has %zu bytes, above the limit of 1 GiB",
-                       source_name, size);
-    }
     if (size > 0 && text[size - 1] == '\0') {
         size--; /* the size of a C string literal counts its terminator */
     }

@@ -55,15 +55,13 @@ const ak_tensor_names *ak_hugging_face_names(const ak_llm_family *family) {
 
 static double number_or(const json_t *object, const char *key, double fallback) {
     const json_t *value = json_object_get(object, key);
-    if (value == NULL || json_is_null(value)) {
-        return fallback;
-    }
-    return json_is_number(value) ? json_number_value(value) : -1;
+    return json_is_number(value) ? json_number_value(value) : fallback;
 }
 
 /* A fallback of 0 makes the key required. */
 static anekit_status read_size(const json_t *object, const char *key, int64_t fallback,
                                int64_t *out_size) {
+    AK_TRY(ak_json_check_members(object, AK_JSON_NUMBER, AK_JSON_KEYS(key)));
     return ak_size_from(key, number_or(object, key, (double)fallback), out_size);
 }
 
@@ -74,6 +72,19 @@ static const char *text_or(const json_t *object, const char *key, const char *fa
 
 static anekit_status refuse(const char *key) {
     return ak_fail(ANEKIT_UNSUPPORTED, "this value of \"%s\" is not supported", key);
+}
+
+/* Rotary settings may stand at the top or in an object of their own, so this serves both. */
+static anekit_status check_kinds(const json_t *json) {
+    AK_TRY(ak_json_check_members(
+        json, AK_JSON_NUMBER,
+        AK_JSON_KEYS("partial_rotary_factor", "layer_norm_epsilon", "rms_norm_eps", "rope_theta",
+                     "factor", "original_max_position_embeddings", "low_freq_factor",
+                     "high_freq_factor", "beta_slow", "beta_fast", "attention_factor")));
+    AK_TRY(ak_json_check_members(
+        json, AK_JSON_FLAG, AK_JSON_KEYS("scale_attn_weights", "tie_word_embeddings", "truncate")));
+    return ak_json_check_members(
+        json, AK_JSON_TEXT, AK_JSON_KEYS("hidden_act", "activation_function", "rope_type", "type"));
 }
 
 /* Settings that would change the result in a way that anekit does not compute. */
@@ -106,6 +117,7 @@ static anekit_status check_settings(const json_t *json) {
 static anekit_status read_rope(const json_t *json, ak_llm_config *config) {
     const json_t *scaling = json_object_get(json, "rope_parameters");
     scaling = json_is_object(scaling) ? scaling : json_object_get(json, "rope_scaling");
+    AK_TRY(check_kinds(scaling));
     const char *kind = text_or(scaling, "rope_type", text_or(scaling, "type", "default"));
     ak_rope *rope = &config->rope;
     rope->base = number_or(scaling, "rope_theta", number_or(json, "rope_theta", 10000));
@@ -131,15 +143,16 @@ static anekit_status read_rope(const json_t *json, ak_llm_config *config) {
     return ANEKIT_OK;
 }
 
-static void read_stop_tokens(const json_t *json, ak_llm_config *config) {
+static anekit_status read_stop_tokens(const json_t *json, ak_llm_config *config) {
+    AK_TRY(ak_json_check_members(json, AK_JSON_NUMBERS, AK_JSON_KEYS("eos_token_id")));
     const json_t *tokens = json_object_get(json, "eos_token_id");
     if (json_is_number(tokens)) {
         ak_add_stop_token(config, json_number_value(tokens));
     }
     for (size_t i = 0; i < json_array_size(tokens); i++) {
-        const json_t *token = json_array_get(tokens, i);
-        ak_add_stop_token(config, json_is_number(token) ? json_number_value(token) : -1);
+        ak_add_stop_token(config, json_number_value(json_array_get(tokens, i)));
     }
+    return ANEKIT_OK;
 }
 
 static anekit_status read_sizes(const json_t *json, ak_llm_config *config) {
@@ -158,12 +171,13 @@ static anekit_status read_sizes(const json_t *json, ak_llm_config *config) {
 
 static anekit_status read_config(const json_t *json, ak_llm_config *config) {
     AK_TRY(ak_llm_family_find(text_or(json, "model_type", "(no model_type)"), &config->family));
+    AK_TRY(check_kinds(json));
     AK_TRY(check_settings(json));
     bool is_gpt2 = config->family->is_gpt2;
     AK_TRY(read_sizes(json, config));
     config->epsilon = is_gpt2 ? number_or(json, "layer_norm_epsilon", 1e-5)
                               : number_or(json, "rms_norm_eps", 1e-6);
-    read_stop_tokens(json, config);
+    AK_TRY(read_stop_tokens(json, config));
     return read_rope(json, config);
 }
 
@@ -172,9 +186,9 @@ static anekit_status read_generation_config(const char *path, ak_llm_config *con
     if (ak_path_exists(path)) {
         AK_TRY(ak_json_load(path, &json));
     }
-    read_stop_tokens(json, config);
+    anekit_status status = read_stop_tokens(json, config);
     json_decref(json);
-    return ANEKIT_OK;
+    return ak_with_context(status, "%s", path);
 }
 
 anekit_status ak_read_hugging_face(const char *folder, ak_checkpoint *checkpoint) {

@@ -57,6 +57,10 @@ def cut(path, length):
         ({"rope_theta": 0}, ["config.json"]),
         ({"rms_norm_eps": -1}, ["config.json"]),
         # Ignoring any of these would give wrong text without a word.
+        ({"eos_token_id": ["2"]}, ["eos_token_id", "without quotes"]),
+        ({"scale_attn_weights": "false"}, ["scale_attn_weights", "true or false"]),
+        ({"rope_scaling": {"rope_type": "yarn", "beta_fast": "32"}}, ["beta_fast", "a number"]),
+        ({"hidden_act": ["relu"]}, ["hidden_act", "a string"]),
         ({"hidden_act": "relu2"}, ["hidden_act"]),
         ({"rope_scaling": {"rope_type": "longrope", "factor": 2}}, ["longrope"]),
         ({"rope_scaling": {"rope_type": "linear", "factor": 0}}, ["factor"]),

@@ -59,6 +59,8 @@ def test_files_with_a_byte_order_mark(anekit, tmp_path):
         ("tokenizer_config.json", {"bos_token": "<s>", "eos_token": "</s>"}, [0]),
         ("special_tokens_map.json", {"bos_token": {"content": "<s>"}, "eos_token": "</s>"}, [0]),
         ("config.json", {"bos_token_id": 8, "eos_token_id": [9, 8]}, [0]),
+        # transformers writes this length for a model that states none.
+        ("config.json", {"bos_token_id": 8, "eos_token_id": 9, "model_max_length": 10**30}, [0]),
         (
             "tokenizer_config.json",
             {
@@ -92,6 +94,9 @@ def test_settings_beside_the_tokenizer(anekit, tmp_path, name, settings, ids):
         ({"model": {**MODEL, "vocab": {"a": 2**40}}}, "the id of 'a'"),
         ({"model": {**MODEL, "vocab": {"a": 0, "b": 0}}}, "token 0 is both 'a' and 'b'"),
         ({"model": {**MODEL, "vocab": {"a" * 5000: 0}}}, "5000 bytes long"),
+        ({"model": {**MODEL, "byte_fallback": "true"}}, '"byte_fallback" must be true or false'),
+        ({"added_tokens": [{"id": 8, "content": "c", "special": 1}]}, '"special" must be true'),
+        ({"pre_tokenizer": {"type": "ByteLevel", "use_regex": "no"}}, '"use_regex" must be true'),
         ({"added_tokens": [{"id": 8}]}, "added token 0 has no 'content'"),
         ({"normalizer": {"type": "Precompiled"}}, "the normalizer 'Precompiled' is not supported"),
         ({"pre_tokenizer": {"type": "Whitespace"}}, "the pre_tokenizer 'Whitespace'"),

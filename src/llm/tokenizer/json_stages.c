@@ -1,6 +1,7 @@
 #include "llm/tokenizer/json_stages.h"
 
 #include "base/checked.h"
+#include "formats/json.h"
 
 #define MAX_NESTING 64
 
@@ -309,6 +310,9 @@ static anekit_status read_part(anekit_tokenizer *tokenizer, const stage *within,
     if (type[0] == '\0') {
         return ak_fail(ANEKIT_INVALID_DATA, "the %s has no type", within->key);
     }
+    AK_TRY(ak_json_check_members(
+        part, AK_JSON_FLAG,
+        AK_JSON_KEYS("add_prefix_space", "use_regex", "individual_digits", "invert", "split")));
     if (strcmp(type, "Sequence") == 0) {
         return read_sequence(tokenizer, within, part, depth);
     }

@@ -103,6 +103,8 @@ static anekit_status read_model(anekit_tokenizer *tokenizer, const json_t *model
     for (size_t i = 0; i < json_array_size(merges); i++) {
         AK_TRY(read_merge(tokenizer, i, json_array_get(merges, i)));
     }
+    AK_TRY(ak_json_check_members(model, AK_JSON_FLAG,
+                                 AK_JSON_KEYS("byte_fallback", "ignore_merges", "fuse_unk")));
     tokenizer->has_byte_fallback = ak_json_flag_or(model, "byte_fallback", false);
     tokenizer->takes_whole_words = ak_json_flag_or(model, "ignore_merges", false);
     tokenizer->fuses_unknown = ak_json_flag_or(model, "fuse_unk", false);
@@ -115,6 +117,9 @@ static anekit_status read_model(anekit_tokenizer *tokenizer, const json_t *model
 
 static anekit_status read_added(anekit_tokenizer *tokenizer, const json_t *vocabulary,
                                 const json_t *item) {
+    AK_TRY(ak_json_check_members(
+        item, AK_JSON_FLAG,
+        AK_JSON_KEYS("special", "single_word", "lstrip", "rstrip", "normalized")));
     ak_added_token added = {
         .text = ak_json_span(json_object_get(item, "content")),
         .token = (int32_t)json_integer_value(added_number(vocabulary, item)),

@@ -16,8 +16,8 @@ static void find_by_name(const anekit_tokenizer *tokenizer, const json_t *name, 
 /* A number may be the first of a list. */
 static void find_by_number(const anekit_tokenizer *tokenizer, const json_t *value, int32_t *token) {
     const json_t *number = json_is_array(value) ? json_array_get(value, 0) : value;
-    json_int_t found = json_is_integer(number) ? json_integer_value(number) : -1;
-    if (*token < 0 && found >= 0 && found < (json_int_t)tokenizer->size) {
+    double found = json_is_number(number) ? json_number_value(number) : -1;
+    if (*token < 0 && found >= 0 && found < (double)tokenizer->size) {
         *token = (int32_t)found;
     }
 }
@@ -46,13 +46,24 @@ static anekit_status override_frames(anekit_tokenizer *tokenizer, const json_t *
 static const char *const FILES[] = {"tokenizer_config.json", "special_tokens_map.json",
                                     "config.json"};
 
+static anekit_status check_kinds(const json_t *settings) {
+    AK_TRY(ak_json_check_members(settings, AK_JSON_FLAG,
+                                 AK_JSON_KEYS("add_bos_token", "add_eos_token")));
+    return ak_json_check_members(settings, AK_JSON_NUMBERS,
+                                 AK_JSON_KEYS("bos_token_id", "eos_token_id"));
+}
+
 static anekit_status load_if_present(ak_arena *arena, const char *folder, const char *name,
                                      json_t **out_settings) {
     const char *path = ak_path_join(arena, folder, name);
     if (path == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    return ak_path_exists(path) ? ak_json_load(path, out_settings) : ANEKIT_OK;
+    if (!ak_path_exists(path)) {
+        return ANEKIT_OK;
+    }
+    AK_TRY(ak_json_load(path, out_settings));
+    return ak_with_context(check_kinds(*out_settings), "%s", path);
 }
 
 anekit_status ak_tokenizer_read_settings(anekit_tokenizer *tokenizer, const char *folder) {
