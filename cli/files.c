@@ -8,6 +8,9 @@
 
 #include "print.h"
 
+#define MAX_TEXT_SIZE ((size_t)1 << 30)
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
 char *cli_npy_path(const char *directory, const char *name) {
     size_t size = anekit_npy_file_name(name, NULL, 0);
     char *file = cli_alloc(size, 1);
@@ -52,4 +55,44 @@ cli_exit cli_make_directory(const char *path) {
         return cli_bad_input("%s: a file is in the way of this folder", path);
     }
     return cli_failed("%s: cannot make this folder: %s", path, strerror(cause));
+}
+
+static cli_exit read_stream(FILE *stream, cli_input_text *text) {
+    struct stat facts;
+    size_t expected = fstat(fileno(stream), &facts) == 0 ? (size_t)facts.st_size : 0;
+    size_t capacity = expected + BUFSIZ;
+    while (expected <= MAX_TEXT_SIZE && text->size <= MAX_TEXT_SIZE) {
+        if (feof(stream)) {
+            return CLI_DONE;
+        }
+        char *grown = cli_alloc(capacity + 1, 1);
+        memcpy(grown, text->data, text->size);
+        free(text->data);
+        text->data = grown;
+        text->size += fread(grown + text->size, 1, capacity - text->size, stream);
+        if (ferror(stream)) {
+            return cli_bad_input("%s: %s", text->place, strerror(errno));
+        }
+        capacity = 2 * capacity < MAX_TEXT_SIZE ? 2 * capacity : MAX_TEXT_SIZE + 1;
+    }
+    return cli_bad_input("%s: larger than 1 GiB; split it", text->place);
+}
+
+cli_exit cli_read_text(const char *path, cli_input_text *out_text) {
+    bool is_standard = strcmp(path, "-") == 0;
+    *out_text = (cli_input_text){cli_alloc(1, 1), 0, is_standard ? "standard input" : path};
+    FILE *stream = is_standard ? stdin : fopen(path, "rb");
+    if (stream == NULL) {
+        return cli_bad_input("%s: %s", path, strerror(errno));
+    }
+    cli_exit result = read_stream(stream, out_text);
+    if (!is_standard) {
+        (void)fclose(stream);
+    }
+    size_t mark = strlen(BYTE_ORDER_MARK);
+    if (strncmp(out_text->data, BYTE_ORDER_MARK, mark) == 0) {
+        out_text->size -= mark;
+        memmove(out_text->data, out_text->data + mark, out_text->size + 1);
+    }
+    return result;
 }

@@ -6,9 +6,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "files.h"
 #include "print.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 const cli_option cli_tokenizer_option = {
     "tokenizer", CLI_TEXT, "FILE",
@@ -65,29 +64,13 @@ static cli_exit load_tokenizer(const cli_args *args, cli_prompt *prompt) {
 }
 
 static cli_exit read_file(const char *path, char **out_text) {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rb");
-    if (file == NULL) {
-        return cli_bad_input("%s: %s", path, strerror(errno));
+    cli_input_text text;
+    cli_exit result = cli_read_text(path, &text);
+    *out_text = text.data;
+    if (result == CLI_DONE && strlen(text.data) < text.size) {
+        return cli_bad_input("%s: byte %zu is zero; save the prompt as UTF-8", text.place,
+                             strlen(text.data));
     }
-    char *text = NULL;
-    size_t capacity = 0;
-    errno = 0;
-    ssize_t size = getdelim(&text, &capacity, 0, file);
-    int error = size < 0 ? errno : 0;
-    if (file != stdin) {
-        (void)fclose(file);
-    }
-    cli_exit result = CLI_DONE;
-    if (error != 0) {
-        result = cli_bad_input("%s: %s", path, strerror(error));
-    } else if (size > 0 && text[size - 1] == 0) {
-        result = cli_bad_input("%s: byte %zd is zero; save the prompt as UTF-8", path, size - 1);
-    } else {
-        const char *start = size > 0 ? text : "";
-        bool has_mark = strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0;
-        *out_text = cli_format("%s", start + (has_mark ? strlen(BYTE_ORDER_MARK) : 0));
-    }
-    free(text);
     return result;
 }
 

@@ -1,16 +1,14 @@
 /* anekit tokenize: text to token ids, and back. */
 #include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common.h"
+#include "files.h"
 #include "print.h"
 
-#define MAX_INPUT_SIZE ((size_t)1 << 30)
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 /* What may stand between ids, so that a JSON or Python list reads too. */
 #define ID_SEPARATORS " \t\r\n,[]"
 
@@ -24,51 +22,7 @@ static const cli_option literal_option = {"literal", CLI_FLAG, NULL,
 static const cli_option jsonl_option = {"jsonl", CLI_FLAG, NULL,
                                         "convert each line, a JSON string or a list of ids"};
 
-typedef struct input {
-    char *data; /* ends in a zero byte */
-    size_t size;
-    const char *place; /* for errors; null for the command line */
-} input;
-
-static cli_exit read_stream(FILE *stream, input *out_input) {
-    size_t capacity = BUFSIZ;
-    out_input->data = cli_alloc(capacity + 1, 1);
-    while (true) {
-        out_input->size +=
-            fread(out_input->data + out_input->size, 1, capacity - out_input->size, stream);
-        if (ferror(stream)) {
-            return cli_bad_input("%s: %s", out_input->place, strerror(errno));
-        }
-        if (out_input->size > MAX_INPUT_SIZE) {
-            return cli_bad_input("%s: larger than 1 GiB; split it", out_input->place);
-        }
-        if (out_input->size < capacity) {
-            return CLI_DONE;
-        }
-        capacity = capacity < MAX_INPUT_SIZE ? 2 * capacity : capacity + 1;
-        char *grown = cli_alloc(capacity + 1, 1);
-        memcpy(grown, out_input->data, out_input->size);
-        free(out_input->data);
-        out_input->data = grown;
-    }
-}
-
-static cli_exit read_file(const char *path, input *out_input) {
-    if (strcmp(path, "-") == 0) {
-        out_input->place = "standard input";
-        return read_stream(stdin, out_input);
-    }
-    out_input->place = path;
-    FILE *stream = fopen(path, "rb");
-    if (stream == NULL) {
-        return cli_bad_input("%s: %s", path, strerror(errno));
-    }
-    cli_exit result = read_stream(stream, out_input);
-    (void)fclose(stream);
-    return result;
-}
-
-static cli_exit read_input(const cli_args *args, input *out_input) {
+static cli_exit read_input(const cli_args *args, cli_input_text *out_input) {
     const char *path = cli_text(args, &file_option);
     if ((path != NULL) == (args->operand_count == 2)) {
         return cli_bad_input("tokenize needs either TEXT or --file FILE");
@@ -78,13 +32,7 @@ static cli_exit read_input(const cli_args *args, input *out_input) {
         out_input->size = strlen(out_input->data);
         return CLI_DONE;
     }
-    CLI_TRY(read_file(path, out_input));
-    size_t mark = strlen(BYTE_ORDER_MARK);
-    if (strncmp(out_input->data, BYTE_ORDER_MARK, mark) == 0) {
-        out_input->size -= mark;
-        memmove(out_input->data, out_input->data + mark, out_input->size + 1);
-    }
-    return CLI_DONE;
+    return cli_read_text(path, out_input);
 }
 
 static cli_exit encode(const cli_args *args, const anekit_tokenizer *tokenizer, const char *text,
@@ -95,7 +43,7 @@ static cli_exit encode(const cli_args *args, const anekit_tokenizer *tokenizer, 
 }
 
 /* `ids` has room for them all. */
-static cli_exit parse_ids(const input *source, int32_t *ids, size_t *out_count) {
+static cli_exit parse_ids(const cli_input_text *source, int32_t *ids, size_t *out_count) {
     const char *at = source->data + strspn(source->data, ID_SEPARATORS);
     for (*out_count = 0; at < source->data + source->size; at += strspn(at, ID_SEPARATORS)) {
         size_t length = strcspn(at, ID_SEPARATORS);
@@ -112,8 +60,8 @@ static cli_exit parse_ids(const input *source, int32_t *ids, size_t *out_count) 
     return CLI_DONE;
 }
 
-static cli_exit decode(const cli_args *args, const anekit_tokenizer *tokenizer, const input *source,
-                       json_t **out_text) {
+static cli_exit decode(const cli_args *args, const anekit_tokenizer *tokenizer,
+                       const cli_input_text *source, json_t **out_text) {
     int32_t *ids = cli_alloc(source->size / 2 + 1, sizeof(int32_t));
     size_t count = 0;
     anekit_array text = {0};
@@ -163,7 +111,7 @@ static cli_exit report_ids(const anekit_tokenizer *tokenizer, const anekit_array
 }
 
 static cli_exit encode_whole(const cli_args *args, const anekit_tokenizer *tokenizer,
-                             const input *source) {
+                             const cli_input_text *source) {
     anekit_array ids = {0};
     CLI_TRY(encode(args, tokenizer, source->data, source->size, source->place, &ids));
     cli_exit result = CLI_DONE;
@@ -178,7 +126,7 @@ static cli_exit encode_whole(const cli_args *args, const anekit_tokenizer *token
 }
 
 static cli_exit decode_whole(const cli_args *args, const anekit_tokenizer *tokenizer,
-                             const input *source) {
+                             const cli_input_text *source) {
     json_t *text = NULL;
     CLI_TRY(decode(args, tokenizer, source, &text));
     if (cli_given(args, &cli_json_option)) {
@@ -195,7 +143,7 @@ static cli_exit decode_whole(const cli_args *args, const anekit_tokenizer *token
 }
 
 static cli_exit encode_line(const cli_args *args, const anekit_tokenizer *tokenizer,
-                            const input *line) {
+                            const cli_input_text *line) {
     json_error_t error;
     json_t *text = json_loadb(line->data, line->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
     anekit_array ids = {0};
@@ -217,7 +165,7 @@ static cli_exit encode_line(const cli_args *args, const anekit_tokenizer *tokeni
 }
 
 static cli_exit decode_line(const cli_args *args, const anekit_tokenizer *tokenizer,
-                            const input *line) {
+                            const cli_input_text *line) {
     json_t *text = NULL;
     CLI_TRY(decode(args, tokenizer, line, &text));
     (void)json_dumpf(text, stdout, JSON_ENCODE_ANY);
@@ -228,13 +176,13 @@ static cli_exit decode_line(const cli_args *args, const anekit_tokenizer *tokeni
 
 /* Cuts the input into lines where it lies. Blank lines are skipped. */
 static cli_exit convert_lines(const cli_args *args, const anekit_tokenizer *tokenizer,
-                              const input *source) {
+                              const cli_input_text *source) {
     bool decodes = cli_given(args, &decode_option);
     cli_exit result = CLI_DONE;
     size_t number = 1;
     for (size_t offset = 0; offset < source->size && result == CLI_DONE; number++) {
         char *place = cli_format("%s:%zu", source->place != NULL ? source->place : "TEXT", number);
-        input line = {source->data + offset, source->size - offset, place};
+        cli_input_text line = {source->data + offset, source->size - offset, place};
         char *end = memchr(line.data, '\n', line.size);
         if (end != NULL) {
             *end = '\0';
@@ -250,7 +198,7 @@ static cli_exit convert_lines(const cli_args *args, const anekit_tokenizer *toke
 }
 
 static cli_exit convert(const cli_args *args, const anekit_tokenizer *tokenizer,
-                        const input *source) {
+                        const cli_input_text *source) {
     if (cli_given(args, &jsonl_option)) {
         return convert_lines(args, tokenizer, source);
     }
@@ -269,7 +217,7 @@ static cli_exit tokenize(const cli_args *args) {
     }
     anekit_tokenizer *tokenizer = NULL;
     CLI_TRY(cli_check(anekit_tokenizer_load(args->operands[0], &tokenizer)));
-    input source = {0};
+    cli_input_text source = {0};
     cli_exit result = read_input(args, &source);
     if (result == CLI_DONE) {
         result = convert(args, tokenizer, &source);

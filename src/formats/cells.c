@@ -27,6 +27,11 @@ anekit_status ak_read_text(const char *path, ak_arena *arena, char **out_text) {
     ak_bytes *bytes = NULL;
     AK_TRY(ak_map_real_file(path, &bytes));
     size_t size = bytes->size;
+    anekit_status status = ak_with_context(ak_check_text_size(size), "%s", path);
+    if (status != ANEKIT_OK) {
+        ak_bytes_release(bytes);
+        return status;
+    }
     const char *data = size > 0 ? bytes->data : "";
     if (size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0)) {
         *out_text = from_utf16(arena, bytes->data, &size);

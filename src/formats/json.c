@@ -7,6 +7,8 @@
 
 anekit_status ak_json_parse(const void *text, size_t size, size_t flags, json_t **out_root,
                             json_error_t *out_error) {
+    *out_root = NULL;
+    AK_TRY(ak_check_text_size(size));
     errno = 0;
     *out_root = json_loadb(text, size, flags, out_error);
     if (*out_root == NULL && errno != ENOMEM &&
@@ -29,8 +31,8 @@ anekit_status ak_json_load(const char *path, json_t **out_root) {
                                          JSON_ALLOW_NUL, out_root, &error);
     ak_bytes_release(bytes);
     if (status == ANEKIT_INVALID_DATA) {
-        return ak_fail(status, "%s:%d:%d: not valid JSON: %s", path, error.line,
-                       error.column, error.text);
+        return ak_fail(status, "%s:%d:%d: not valid JSON: %s", path, error.line, error.column,
+                       error.text);
     }
     return ak_with_context(status, "%s", path);
 }

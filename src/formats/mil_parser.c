@@ -2,11 +2,10 @@
 
 #include <string.h>
 
+#include "formats/bundle.h"
 #include "formats/mil_attributes.h"
 #include "formats/mil_values.h"
 #include "ir/quirk.h"
-
-#define MAX_TEXT_SIZE ((size_t)1 << 30)
 
 typedef struct mil_parser {
     ak_lexer lexer;
@@ -291,6 +290,7 @@ static anekit_status parse_program(mil_parser *parser, ak_weight_store *weights)
 
 anekit_status ak_mil_parse(const char *text, size_t size, ak_weight_store *weights) {
     const char *source_name = weights->model->source_name;
+    AK_TRY(ak_with_context(ak_check_text_size(size), "%s", source_name));
     if (size > 0 && text[size - 1] == '\0') {
         size--; /* the size of a C string literal counts its terminator */
     }

@@ -206,11 +206,26 @@ static anekit_status place_partition(anekit_program *program, const ak_graph *gr
     return place_on_cpu(program, graph, true);
 }
 
+/* Legalizing cuts huge tensors into thousands of pieces, so they are refused before it. The engines
+ * that it serves hold every result in memory, in fp16 if not wider. */
+static anekit_status check_tensor_memory(const ak_graph *graph) {
+    for (size_t id = 0; id < graph->value_count; id++) {
+        const ak_value *value = graph->values[id];
+        int64_t bytes = ak_min(ak_type_bytes(&value->array.type),
+                               anekit_type_count(&value->array.type) * (int64_t)sizeof(uint16_t));
+        if (!ak_value_is_fixed(value) && bytes > 0) {
+            AK_TRY(ak_with_context(ak_check_memory(bytes, "it"), "'%s'", value->name));
+        }
+    }
+    return ANEKIT_OK;
+}
+
 static anekit_status place(anekit_program *program, const ak_graph *graph,
                            const ak_partition_options *options) {
     if (program->engine == &ak_cpu_engine) {
         return place_on_cpu(program, graph, false);
     }
+    AK_TRY(check_tensor_memory(graph));
     ak_retreat retreat = {program, *options};
     AK_TRY(ak_legalize_and_partition(graph, options, &retreat.partition));
     anekit_status status = place_partition(program, graph, &retreat);

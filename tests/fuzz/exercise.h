@@ -4,8 +4,8 @@
 
 #include "fuzz/harness.h"
 
-/* Checks the model, prints it and reads it back. If it is small, also runs it on cpu and sim, and
- * compiles it to HWX. */
+/* Checks the model, prints it and reads it back. If it is small, also runs it on cpu and sim,
+ * plans it and compiles it to HWX. */
 void exercise_model(const anekit_model *model);
 
 /* Loads a language model and generates from it. `tokenizer` may be null. False if it is refused. */

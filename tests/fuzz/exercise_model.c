@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "anekit/plan.h"
 #include "fuzz/exercise.h"
 #include "ir/graph.h"
 
@@ -116,6 +117,15 @@ static void check(const anekit_model *model, const char *function) {
     anekit_check_report_free(report);
 }
 
+static void plan(const anekit_model *model, const char *function) {
+    anekit_plan *result = NULL;
+    if (fuzz_try(
+            anekit_plan_create(model, &(anekit_plan_options){.function = function}, &result))) {
+        fuzz_note_bytes(&result->latency_us, sizeof result->latency_us);
+    }
+    anekit_plan_free(result);
+}
+
 static void compile_to_hwx(const anekit_model *model, const char *function) {
     anekit_hwx *hwx = NULL;
     anekit_hwx_options options = {.function = function};
@@ -135,6 +145,7 @@ void exercise_model(const anekit_model *model) {
         if (is_small(function)) {
             compile_and_run(model, name, "cpu");
             compile_and_run(model, name, "sim");
+            plan(model, name);
             compile_to_hwx(model, name);
         }
     }

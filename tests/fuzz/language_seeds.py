@@ -1,11 +1,14 @@
 """Seeds for the readers of language models and tokenizers. The harness adds the weights."""
 
+import io
 import math
 import struct
 from collections.abc import Mapping
 from typing import Any
 
-from tests.fuzz.parts import Seeds, join
+import numpy as np
+
+from tests.fuzz.parts import Seeds, as_bytes, join
 
 TEXT = "<s>It's a ab  café 12\n<|im_start|>aab👍"
 SIGN = "▁"
@@ -202,4 +205,19 @@ def gguf() -> Seeds:
         "q4_k": gguf_model(256, 12, {}),
         "vocabulary": join(gguf_header(merged, {}), TEXT),
         "bare": gguf_header(scored, {}),
+    }
+
+
+def data() -> Seeds:
+    tokens = np.arange(40, dtype="<u2") % VOCABULARY
+    array = io.BytesIO()
+    np.save(array, tokens.astype(">i4"))
+    turns = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "ab b"}]
+    examples = [{"text": "a b"}, {"prompt": "a", "completion": "b"}, {"messages": turns}]
+    return {
+        "text": TEXT.replace("\n", "\r\n").encode(),
+        "examples": b"\n".join(map(as_bytes, examples)),
+        "bare": tokens.tobytes(),
+        "npy": array.getvalue(),
+        "llm.c": struct.pack("<3i1012x", 20240520, 1, tokens.size) + tokens.tobytes(),
     }

@@ -26,6 +26,8 @@ class Target:
 
 TARGETS = {
     "blob": Target(model_seeds.blob),
+    "checkpoint": Target(dict, ("src/train/run/record.c", "src/train/settings.c")),
+    "data": Target(language_seeds.data, ("src/train/data/*.c",)),
     "gguf": Target(language_seeds.gguf, ("src/llm/**/read_gguf.c", "src/llm/checkpoint.c")),
     "hwx": Target(model_seeds.hwx),
     "llama2c": Target(language_seeds.llama2c),
@@ -34,6 +36,9 @@ TARGETS = {
     "package": Target(dict, ("docs/ops.md",)),
     "safetensors": Target(
         language_seeds.safetensors, ("src/llm/read_hugging_face.c", "src/formats/safetensors.c")
+    ),
+    "tables": Target(
+        dict, ("src/analysis/workloads/*.c", "src/target/cost/parameters.def", "src/target/chip*")
     ),
     "tokenizer": Target(language_seeds.tokenizer, ("src/llm/tokenizer/*.c",)),
 }

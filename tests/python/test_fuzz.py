@@ -10,6 +10,7 @@ from tests.fuzz.seeds import TARGETS, write_seeds
 
 STARVED = [
     "blob/fp16",
+    "data/examples",
     "gguf/f32",
     "hwx/convolution",
     "llama2c/tied",
@@ -19,6 +20,7 @@ STARVED = [
     "npy/float32",
     "package/layer",
     "safetensors/llama",
+    "tables/costs.json",
     "tokenizer/sentencepiece",
 ]
 

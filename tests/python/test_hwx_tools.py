@@ -264,11 +264,14 @@ def test_samples_as_people_have_them(anekit, tmp_path):
     path = tmp_path / "samples.csv"
     path.write_bytes(b'\xef\xbb\xbfx,y\r\n# a ramp\r\n"4", 4\r\n\r\n-4\t0\r\n0;0 # the corner')
     assert anekit.json("hwx", "fit", path)["max_error"] == 0
+    path.write_text("A ramp\nnote,Y,x\nlow end,0,-4\n,0,0\n,4,4\n", encoding="utf-16")
+    assert anekit.json("hwx", "fit", path)["max_error"] == 0
     bad = {
         "0 0\n1 one\n": "line 2",
         "0 0 0\n": "line 1",
         "": "two samples",
-        "y,x\n": "not 'y,x'",
+        "-1,5;0,5\n0;0\n1;1\n": "line 1",
+        "x,y\n0,5,1,5\n": "line 2",
         "0,0\n#N/A,1\n1,1\n": "#N/A",
     }
     for text, message in bad.items():

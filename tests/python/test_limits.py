@@ -23,7 +23,7 @@ def capped(seconds=1):
 
     def apply():
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-        resource.setrlimit(resource.RLIMIT_AS, (2 * GIB, 2 * GIB))
+        resource.setrlimit(resource.RLIMIT_AS, (3 * GIB, 3 * GIB))
 
     return apply
 
@@ -67,6 +67,12 @@ def gguf_of_empty_tokens(count):
     struct.pack_into("<Q", header, 16, 2)
     header += gguf_value("tokenizer.ggml.tokens")[1] + struct.pack("<IIQ", 9, 8, count)
     return bytes(header), len(header) + 8 * count
+
+
+def llama2c_with_context(context):
+    width = 256
+    header = struct.pack("<10i", 0x616B3432, 1, width, width, 1, 1, 1, width, context, 1)
+    return header, 256 + 4 * (3 * width + 8 * width * width)
 
 
 def longer(content):
@@ -131,6 +137,13 @@ CASES = {
         ("generate", "FILE"),
         "16777216",
     ),
+    "cache": (
+        "m.bin",
+        llama2c_with_context(2**24),
+        ("generate", "FILE", "--tokens", 1, "--context", 2**24),
+        "memory",
+    ),
+    "table size": ("w.tsv", longer("id"), ("plan", "--workloads", "FILE"), "1 GiB"),
     "threads": ("m.mil", mil("fp16 y"), ("run", "FILE", "--threads", 257), "256"),
 }
 
@@ -158,14 +171,9 @@ def test_too_many_tasks(anekit, tmp_path):
     stream = Compiled(anekit, tmp_path, tmp_path / "m.hwx", None).section("__text")
     header, task = stream[:16], stream[16:]
     (tmp_path / "long.td").write_bytes(header + (task + bytes(-len(task) % 16)) * 65537)
-    result = anekit("hwx", "dump", tmp_path / "long.td", status=2, preexec_fn=capped())
+    command = ("hwx", "dump", tmp_path / "long.td", "--generation", "h16g")
+    result = anekit(*command, status=2, preexec_fn=capped())
     assert "65536 tasks" in result.stderr
-
-
-def test_a_cache_beyond_memory(anekit, tmp_path):
-    model = write_bigram(tmp_path / "m", script(1, 2), context=2**24)
-    result = anekit("generate", model, "-p", "a", "--context", 2**24, status=2, preexec_fn=capped())
-    assert "memory" in result.stderr
 
 
 def test_an_endless_loop_ends(anekit, tmp_path):

@@ -59,6 +59,7 @@ static void ordinary_variants_give_the_same_graph(void **state) {
     assert_same_with("\xEF\xBB\xBF", '\n', "\r\n");
     assert_same_with("", '\n', "\r");
     assert_same_with("", ' ', "\t");
+    assert_same_with("", ' ', "\xC2\xA0");
     assert_same_with("/* \" é */ ", '\n', " // ; } \"\n");
     assert_same_with("", '\n', " # note\n");
     assert_same_with("", '<', " < ");

@@ -1,16 +1,21 @@
 /* Functions that are given as samples, in arrays or in a file. */
 #include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "anekit/activation.h"
 #include "anekit/npy.h"
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "formats/cells.h"
 #include "formats/number.h"
 #include "kernels/ane/table.h"
+
+#define LONGEST_SHOWN 60
 
 typedef struct sample {
     double x;
@@ -83,75 +88,89 @@ anekit_status anekit_activation_fit_samples(const double *x, const double *y, si
     return status;
 }
 
-static bool is_separator(char letter) {
-    return letter == ' ' || letter == '\t' || letter == ',' || letter == ';' || letter == '"';
-}
+/* Where x and y stand in a row. Unless a heading names them, they are its only two cells. */
+typedef struct columns {
+    size_t x;
+    size_t y;
+    size_t count;
+} columns;
 
 /* A spreadsheet's "#DIV/0!" or "#N/A" is a bad sample, not a comment. */
-static bool starts_comment(const char *text, const char *end) {
-    return *text == '#' &&
-           !(end - text > 2 && isupper((unsigned char)text[1]) && !islower((unsigned char)text[2]));
-}
-
-/* Gives the number of words before any comment, and reads the first two. */
-static anekit_status parse_line(const char *text, const char *end, double values[2],
-                                int *out_count) {
-    anekit_array array = {{ANEKIT_FP64, 1, {2}}, values};
-    for (*out_count = 0;; ++*out_count) {
-        while (text < end && is_separator(*text)) {
-            text++;
-        }
-        const char *word = text;
-        while (text < end && !is_separator(*text) && !starts_comment(text, end)) {
-            text++;
-        }
-        if (text == word || *out_count == 2) {
-            *out_count += text != word;
-            return ANEKIT_OK;
-        }
-        AK_TRY(ak_parse_element(word, (size_t)(text - word), &array, *out_count));
+static void cut_comment(char *line) {
+    char *mark = strchr(line, '#');
+    if (mark != NULL &&
+        !(isupper((unsigned char)mark[1]) && mark[2] != '\0' && !islower((unsigned char)mark[2]))) {
+        *mark = '\0';
     }
 }
 
-static anekit_status read_line(const char *text, const char *end, bool *may_be_heading,
-                               sample_list *list) {
-    double values[2];
-    int count = 0;
-    anekit_status status = parse_line(text, end, values, &count);
-    bool is_heading = *may_be_heading && status != ANEKIT_OK && count == 0;
-    if (status == ANEKIT_OK && count == 0) {
+static char separator_of(const char *line) {
+    const char *candidate = "\t;, ";
+    while (candidate[1] != '\0' && strchr(line, *candidate) == NULL) {
+        candidate++;
+    }
+    return *candidate;
+}
+
+static bool read_number(const ak_cells *cells, size_t index, double *out_number) {
+    anekit_array array = {{ANEKIT_FP64}, out_number};
+    return index < cells->filled_count && index < AK_MOST_CELLS && cells->of[index][0] != '\0' &&
+           ak_parse_element(cells->of[index], strlen(cells->of[index]), &array, 0) == ANEKIT_OK;
+}
+
+/* Rows of words may stand above the samples. False if this is not one. */
+static bool read_heading(const ak_cells *cells, columns *layout) {
+    const char *first = cells->of[0];
+    if (!isalpha((unsigned char)*first) && strpbrk(first, "0123456789") != NULL) {
+        return false;
+    }
+    columns named = {SIZE_MAX, SIZE_MAX, cells->count};
+    for (size_t index = 0; index < cells->filled_count && index < AK_MOST_CELLS; index++) {
+        if (read_number(cells, index, &(double){0})) {
+            return false;
+        }
+        named.x = strcasecmp(cells->of[index], "x") == 0 ? index : named.x;
+        named.y = strcasecmp(cells->of[index], "y") == 0 ? index : named.y;
+    }
+    if (named.x != SIZE_MAX && named.y != SIZE_MAX) {
+        *layout = named;
+    } else if (cells->filled_count == 2 && (named.y == 0 || named.x == 1)) {
+        *layout = (columns){1, 0, 2};
+    }
+    return true;
+}
+
+static anekit_status read_line(char *line, columns *layout, sample_list *list) {
+    char shown[LONGEST_SHOWN + 1];
+    (void)snprintf(shown, sizeof shown, "%s", line);
+    cut_comment(line);
+    line += strspn(line, " \t");
+    ak_cells cells = ak_split_cells(line, separator_of(line));
+    if (cells.filled_count == 0 || (list->count == 0 && read_heading(&cells, layout))) {
         return ANEKIT_OK;
     }
-    *may_be_heading = false;
-    const char *first = text + (*text == '"');
-    bool starts_with_y =
-        end - first > 1 && tolower((unsigned char)first[0]) == 'y' && is_separator(first[1]);
-    if (is_heading && !starts_with_y) {
-        return ANEKIT_OK;
+    sample found;
+    if (cells.filled_count > layout->count || !read_number(&cells, layout->x, &found.x) ||
+        !read_number(&cells, layout->y, &found.y)) {
+        return ak_fail(ANEKIT_INVALID_DATA,
+                       "expected two numbers, x and y, not '%s'; among other columns, head them "
+                       "x and y",
+                       shown);
     }
-    if (status != ANEKIT_OK || count != 2) {
-        return ak_fail(ANEKIT_INVALID_DATA, "expected two numbers, an x and then a y, not '%.*s'",
-                       (int)(end - text > 60 ? 60 : end - text), text);
-    }
-    return add_sample(list, values[0], values[1]);
+    return add_sample(list, found.x, found.y);
 }
 
-static anekit_status read_text(const char *text, size_t size, sample_list *list) {
-    const char *end = text + size;
-    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) {
-        text += 3;
+static anekit_status read_text(const char *path, sample_list *list) {
+    ak_arena arena = {0};
+    char *text = NULL;
+    columns layout = {0, 1, 2};
+    anekit_status status = ak_read_text(path, &arena, &text);
+    for (size_t number = 1; status == ANEKIT_OK && *text != '\0'; number++) {
+        status = ak_with_context(read_line(ak_take_line(&text), &layout, list), "%s: line %zu",
+                                 path, number);
     }
-    bool may_be_heading = true;
-    for (size_t number = 1; text < end; number++) {
-        const char *stop = text;
-        while (stop < end && *stop != '\n' && *stop != '\r') {
-            stop++;
-        }
-        AK_TRY(ak_with_context(read_line(text, stop, &may_be_heading, list), "line %zu", number));
-        bool is_pair = end - stop >= 2 && stop[0] == '\r' && stop[1] == '\n';
-        text = stop == end ? end : stop + 1 + is_pair;
-    }
-    return ANEKIT_OK;
+    ak_arena_free(&arena);
+    return status;
 }
 
 static anekit_status read_array(const anekit_array *array, sample_list *list) {
@@ -166,6 +185,14 @@ static anekit_status read_array(const anekit_array *array, sample_list *list) {
                           anekit_array_get(array, 2 * row + 1)));
     }
     return ANEKIT_OK;
+}
+
+static anekit_status read_npy(const char *path, sample_list *list) {
+    anekit_array array;
+    AK_TRY(anekit_npy_load(path, &array));
+    anekit_status status = read_array(&array, list);
+    anekit_array_free(&array);
+    return ak_with_context(status, "%s", path);
 }
 
 static anekit_status read_table(const ak_bytes *file, anekit_activation *out_table,
@@ -191,30 +218,18 @@ static anekit_status read_table(const ak_bytes *file, anekit_activation *out_tab
 static anekit_status read_file(const char *path, const ak_bytes *file, anekit_activation *out_table,
                                anekit_activation_error *out_error) {
     bool is_array = file->size >= 6 && memcmp(file->data, "\x93NUMPY", 6) == 0;
-    bool is_binary = file->size > 0 && memchr(file->data, 0, file->size) != NULL;
-    if (!is_array &&
-        (ak_path_has_suffix(path, ".lut") || (is_binary && file->size == sizeof *out_table))) {
+    bool looks_like_table =
+        file->size == sizeof *out_table && memchr(file->data, 0, file->size) != NULL;
+    if (!is_array && (ak_path_has_suffix(path, ".lut") || looks_like_table)) {
         return ak_with_context(read_table(file, out_table, out_error), "%s", path);
     }
-    anekit_array array = {0};
-    if (is_array) {
-        AK_TRY(anekit_npy_load(path, &array));
-    }
     sample_list list = {0};
-    anekit_status status = ANEKIT_OK;
-    if (is_array) {
-        status = read_array(&array, &list);
-    } else if (is_binary) {
-        status = ak_fail(ANEKIT_INVALID_DATA, "this is not a table, an .npy file or UTF-8 text");
-    } else if (file->size > 0) {
-        status = read_text(file->data, file->size, &list);
-    }
+    anekit_status status = is_array ? read_npy(path, &list) : read_text(path, &list);
     if (status == ANEKIT_OK) {
-        status = fit_list(&list, out_table, out_error);
+        status = ak_with_context(fit_list(&list, out_table, out_error), "%s", path);
     }
-    anekit_array_free(&array);
     ak_free(list.items);
-    return ak_with_context(status, "%s", path);
+    return status;
 }
 
 anekit_status anekit_activation_load(const char *path, anekit_activation *out_table,
