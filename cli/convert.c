@@ -42,7 +42,7 @@ static void report_changes(const anekit_advice_report *made) {
     if (made->count == 0) {
         cli_note("no rewrite is predicted to save time, so the model is unchanged\n");
     }
-    double before_us = made->latency_us;
+    double before_us = made->plan->latency_us;
     for (size_t i = 0; i < made->count; i++) {
         const anekit_advice *change = &made->items[i];
         cli_note("applied %s to %zu op%s: predicted %s -> %s\n", anekit_advice_name(change->kind),

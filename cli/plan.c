@@ -1,6 +1,7 @@
 /* anekit plan: how fast a model would run on a chip, at what power, and what to change. */
 #include "plan.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -60,6 +61,15 @@ static cli_exit report(const cli_args *args, const cli_planned *planned) {
     return CLI_DONE;
 }
 
+static cli_exit plan_alone(const cli_args *args, const cli_model *model,
+                           const anekit_plan_options *options) {
+    anekit_plan *plan = NULL;
+    CLI_TRY(cli_check(anekit_plan_create(model->model, options, &plan)));
+    cli_exit result = report(args, &(cli_planned){args->operands[0], model, plan});
+    anekit_plan_free(plan);
+    return result;
+}
+
 static cli_exit plan_open_model(const cli_args *args, const cli_model *model,
                                 const anekit_cost_model *costs) {
     anekit_plan_options options = {
@@ -73,23 +83,27 @@ static cli_exit plan_open_model(const cli_args *args, const cli_model *model,
         .zero_share = cli_number(args, &zeros_option, 0),
         .costs = costs,
     };
-    if (options.zero_share < 0 || options.zero_share > 1) {
-        return cli_bad_input("--zeros takes a share from 0 to 1");
-    }
+
     if (options.chip != NULL && strcasecmp(options.chip, "all") == 0) {
         CLI_TRY(refuse(args, (const cli_option *[]){&html_option, NULL}, "is for one chip"));
         return cli_plan_chips(model, options, cli_given(args, &cli_json_option));
     }
-    anekit_plan *plan = NULL;
-    CLI_TRY(cli_check(anekit_plan_create(model->model, &options, &plan)));
-    anekit_advice_report *advice = NULL;
-    if (!cli_given(args, &no_advice_option) &&
-        anekit_advise(model->model, &options, &advice) != ANEKIT_OK) {
-        cli_note("anekit: warning: there is no advice: %s\n", anekit_error_message());
+    if (cli_given(args, &no_advice_option)) {
+        return plan_alone(args, model, &options);
     }
-    cli_exit result = report(args, &(cli_planned){args->operands[0], model, plan, advice});
+    anekit_advice_report *advice = NULL;
+    if (anekit_advise(model->model, &options, &advice) != ANEKIT_OK) {
+        /* If the plan itself is at fault, that is the error to report. */
+        char *cause = cli_format("%s", anekit_error_message());
+        cli_exit result = plan_alone(args, model, &options);
+        if (result == CLI_DONE) {
+            cli_note("anekit: warning: there is no advice: %s\n", cause);
+        }
+        free(cause);
+        return result;
+    }
+    cli_exit result = report(args, &(cli_planned){args->operands[0], model, advice->plan, advice});
     anekit_advice_report_free(advice);
-    anekit_plan_free(plan);
     return result;
 }
 

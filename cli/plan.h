@@ -21,6 +21,7 @@ typedef struct cli_figure {
 
 /* Three digits and a unit: "1.25 ms", "18.8 TFLOPS". */
 cli_figure cli_time(double microseconds);
+cli_figure cli_energy(double millijoules);
 cli_figure cli_amount(double value, const char *unit);
 
 #define CLI_WHOLE_LINE 400

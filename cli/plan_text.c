@@ -7,6 +7,7 @@
 #define LAYERS_SHOWN 10
 #define OPS_SHOWN 3
 #define NAME_WIDTH 28
+#define MOSTLY_CALLS 0.8
 
 static const char *plural(size_t count) {
     return count == 1 ? "" : "s";
@@ -30,8 +31,8 @@ static void print_summary(const anekit_plan *plan) {
               plan->api);
     cli_print("latency  %s (likely %s to %s)\n", cli_time(plan->latency_us).text,
               cli_time(plan->latency_low_us).text, cli_time(plan->latency_high_us).text);
-    cli_print("power    %.2f W in the Neural Engine, %.3g mJ a run\n", plan->watts,
-              plan->energy_mj);
+    cli_print("power    %.2f W in the Neural Engine, %s a run\n", plan->watts,
+              cli_energy(plan->energy_mj).text);
     cli_print(
         "work     %s at %s; %s to and from DRAM\n", cli_amount(plan->flops, "FLOP").text,
         cli_amount(plan->latency_us > 0 ? plan->flops / plan->latency_us * 1e6 : 0, "FLOPS").text,
@@ -39,6 +40,10 @@ static void print_summary(const anekit_plan *plan) {
     cli_print("placed   %.1f%% of the FLOPs in %zu ANE call%s, on %d engine%s\n",
               percent(plan->ane_flops, plan->flops), calls, plural(calls), plan->engines,
               plural((size_t)plan->engines));
+    double call_us = 0;
+    for (size_t i = 0; i < plan->segment_count; i++) {
+        call_us += plan->segments[i].dispatch_us;
+    }
     cli_print("time     ");
     const char *separator = "";
     for (anekit_bound bound = 0; bound < ANEKIT_BOUND_COUNT; bound++) {
@@ -49,6 +54,10 @@ static void print_summary(const anekit_plan *plan) {
         }
     }
     cli_print("\n");
+    if (calls > 0 && call_us > plan->latency_us * MOSTLY_CALLS) {
+        cli_print(
+            "         Nearly all of it is calls; --engine auto weighs them against the CPU.\n");
+    }
 }
 
 static void print_op(const anekit_plan_op *op) {

@@ -5,6 +5,8 @@
 
 #include "plan.h"
 
+static const char *const small_prefixes[] = {"u", "m", "", NULL};
+
 static cli_figure with_unit(double value, const char *prefix, const char *unit) {
     double size = fabs(value);
     int decimals = size == 0 ? 0 : (size < 99.95) + (size < 9.995);
@@ -22,26 +24,35 @@ static cli_figure scaled(double value, const char *const *prefixes, const char *
 }
 
 cli_figure cli_time(double microseconds) {
-    return scaled(microseconds, (const char *[]){"u", "m", "", NULL}, "s");
+    return scaled(microseconds, small_prefixes, "s");
+}
+
+cli_figure cli_energy(double millijoules) {
+    return scaled(1000 * millijoules, small_prefixes, "J");
 }
 
 cli_figure cli_amount(double value, const char *unit) {
     return scaled(value, (const char *[]){"", "k", "M", "G", "T", "P", NULL}, unit);
 }
 
-/* The end of a long name says more than its start, which its neighbours share. */
+static bool continues_character(char byte) {
+    return (byte & 0xc0) == 0x80;
+}
+
+/* Long names differ at either end, so it is the middle that goes. */
 cli_line_text cli_line(const char *text, size_t width) {
-    static const char gap[] = "...";
     size_t length = strlen(text);
-    bool is_cut = length > width;
-    if (is_cut) {
-        text += length - (width - strlen(gap));
-        while ((*text & 0xc0) == 0x80) {
-            text++;
-        }
+    size_t head = length > width ? (width - strlen("...")) * 2 / 3 : length;
+    size_t tail = length > width ? length - (width - strlen("...") - head) : length;
+    while (head > 0 && continues_character(text[head])) {
+        head--;
+    }
+    while (continues_character(text[tail])) {
+        tail++;
     }
     cli_line_text line;
-    snprintf(line.text, sizeof line.text, "%s%s", is_cut ? gap : "", text);
+    snprintf(line.text, sizeof line.text, "%.*s%s%s", (int)head, text, length > width ? "..." : "",
+             text + tail);
     for (char *at = strchr(line.text, '\n'); at != NULL; at = strchr(at, '\n')) {
         *at = '?';
     }

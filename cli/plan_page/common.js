@@ -56,7 +56,8 @@ const time = (microseconds) => scaled(microseconds, ["\u00b5", "m", ""], "s");
 const amount = (value, unit) => scaled(value, ["", "k", "M", "G", "T", "P"], unit);
 const percent = (part, whole) => `${(whole > 0 ? (100 * part) / whole : 0).toFixed(1)}%`;
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-const clipped = (text, most) => (text.length > most ? `\u2026${text.slice(1 - most)}` : text);
+const clipped = (text, most) =>
+  text.length > most ? `${text.slice(0, most - 6)}\u2026${text.slice(-5)}` : text;
 const opText = (op) => `${op.op} ${clipped(op.name, 60)}${op.line ? ` (line ${op.line})` : ""}`;
 const keyed = (tone, text) => html("span", {}, html("i", { class: "swatch", tone }), text);
 

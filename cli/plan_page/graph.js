@@ -15,7 +15,7 @@ function placeInColumns(mostLanes) {
     while (columns[firstOpen]?.count >= mostLanes) firstOpen++;
     let column = layer.sources.reduce((at, i) => Math.max(at, places[i].column + 1), firstOpen);
     while (columns[column]?.count >= mostLanes) column++;
-    columns[column] ??= { count: 0, engine: layer.engine };
+    columns[column] ??= { count: 0, engine: layer.engine, segment: layer.segment };
     places.push({ column, lane: columns[column].count++ });
   }
   return { columns, places };
@@ -38,11 +38,15 @@ function layOut(size, width) {
     place.x = (place.column % perRow) * pitch + (pitch - size.width) / 2;
     place.y = rows[place.row].top + size.margin + place.lane * (size.height + size.gapY);
   }
-  const bands = columns.map(({ engine }, i) => {
+  const bands = columns.flatMap(({ engine, segment }, i) => {
     const { top, height } = rows[Math.floor(i / perRow)];
     const x = Math.round((i % perRow) * pitch);
     const end = Math.round(((i % perRow) + 1) * pitch);
-    return svg("rect", { class: "band", tone: engine, x, y: top, width: end - x, height });
+    const startsSegment = i > 0 && columns[i - 1].segment !== segment;
+    return [
+      svg("rect", { class: "band", tone: engine, x, y: top, width: end - x, height }),
+      startsSegment && svg("path", { class: "boundary", d: `M${x + 0.5} ${top}v${height}` }),
+    ];
   });
   return { places, rows, bands, height: top };
 }
@@ -100,7 +104,8 @@ show(
   "graph-legend",
   Object.entries(ENGINES).map(([engine, name]) => {
     const count = layers.filter((layer) => layer.engine === engine).length;
-    return keyed(engine, `${name}: ${counted(count, "layer")}`);
+    return count > 0 && keyed(engine, `${name}: ${counted(count, "layer")}`);
   }),
+  plan.segments.length > 1 && html("span", { class: "muted" }, "A dashed line starts a segment."),
 );
 drawAtEveryWidth("graph", drawGraph);

@@ -28,15 +28,10 @@ function roofMarks(x, y, width) {
   const tensors = plan.roofs.activation_bytes_per_s;
   const roof = (look, peak, bandwidth) =>
     svg("path", { class: look, d: roofPath(peak, bandwidth, x, y, width) });
-  const peakLabel = (peak, text) =>
-    svg("text", { x: x.at(peak / weights) - 12, y: y.at(peak) + 2, "text-anchor": "end" }, text);
-  const hasInt8 = int8 > fp16 * 1.2;
   return [
     roof("roof other", fp16, tensors),
-    hasInt8 && roof("roof other", int8, weights),
+    int8 > fp16 && roof("roof other", int8, weights),
     roof("roof", fp16, weights),
-    peakLabel(fp16, `fp16 peak, ${amount(fp16, "FLOPS")}`),
-    hasInt8 && peakLabel(int8, `W8A8 peak, ${amount(int8, "OPS")}`),
   ];
 }
 
@@ -76,11 +71,13 @@ function drawRoofline() {
     }),
   );
   show("roofline", svg("svg", { width, height }, ...grid, roofMarks(x, y, width), dots));
-  const slopes = `${amount(weights, "B/s")} of weights, ${amount(tensors, "B/s")} of tensors (dashed)`;
+  const solid = `Solid: ${amount(weights, "B/s")} of weights, ${amount(fp16, "FLOPS")} in fp16.`;
+  const packed = int8 > fp16 ? `, ${amount(int8, "OPS")} in W8A8` : "";
+  const dashed = `Dashed: ${amount(tensors, "B/s")} of other tensors${packed}.`;
   show(
     "roofline-legend",
     boundLegend(working.map((layer) => layer.bound)),
-    html("span", { class: "muted" }, `Slopes: ${slopes}`),
+    html("span", { class: "muted" }, `${solid} ${dashed}`),
   );
   markSelection();
 }

@@ -58,6 +58,9 @@ function findingText({ line, op, name, message }) {
   return place ? `${place}: ${message}` : message;
 }
 
+// The rules write code between backquotes.
+const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
+
 function findingGroup(findings) {
   const { rule, severity, remedy } = findings[0];
   const more = findings.length - FINDINGS_SHOWN;
@@ -68,10 +71,10 @@ function findingGroup(findings) {
       "summary",
       {},
       html("span", { class: "badge", tone: severity }, `${severity} ${rule}`),
-      plan.rules[rule],
+      withCode(plan.rules[rule]),
       html("span", { class: "muted" }, ` ${counted(findings.length, "place")}`),
     ),
-    html("p", {}, html("b", {}, "Remedy: "), remedy),
+    html("p", {}, html("b", {}, "Remedy: "), withCode(remedy)),
     html(
       "ul",
       { class: "muted" },

@@ -34,7 +34,7 @@ typedef struct anekit_advice {
 
 /* Read-only, and independent of the model. */
 typedef struct anekit_advice_report {
-    double latency_us; /* of the model as it was given */
+    const anekit_plan *plan; /* of the model as it was given, as from anekit_plan_create */
     const anekit_advice *items;
     size_t count;
 } anekit_advice_report;

@@ -87,8 +87,8 @@ def test_space_to_depth_keeps_the_function(rewrite, shape, kernel, pad, dilation
         program, "space-to-depth", data, [convolve(hidden, second) * 1.5 + data, hidden]
     )
     assert ops_in(after).count("depth_to_space") == 2  # one for each output, and none between
-    blocks = re.findall(r"block_size = int32\((\d+)\)", (after / "model.mil").read_text())
-    assert blocks and min(map(int, blocks)) >= 4
+    moved = re.findall(r"\[\d+, (\d+), .*\]> \S+ = space_to_depth", (after / "model.mil").read_text())
+    assert moved and min(map(int, moved)) >= 16 * channels  # blocks of 4 or more
 
 
 def test_padded_channels_keep_the_function(rewrite):
@@ -120,7 +120,9 @@ def test_padded_linear_layers_may_share_a_weight(rewrite):
         value = program.same("tanh", program.same("linear", value, **shared))
         expected = np.tanh(expected @ weight.T + bias)
     after = rewrite(program.returns(value), "pad-channels", data, [expected])
-    assert ops_in(after).count("slice_by_size") == 1
+    text = (after / "model.mil").read_text()
+    widths = [int(size) for size in re.findall(r"\[3, 2, (\d+)\]> \S+ = linear", text)]
+    assert [width % 16 for width in widths] == [0, 0, 0, 3]
 
 
 @pytest.mark.parametrize("form", ["conv", "linear", "matmul"])

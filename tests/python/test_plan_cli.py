@@ -57,11 +57,19 @@ def test_the_parts_of_a_plan_add_up(anekit, tmp_path):
     assert report["energy_mj"] == pytest.approx(report["watts"] * latency / 1000)
 
 
+def test_the_search_for_advice_leaves_the_plan_as_it_is(anekit, corpus):
+    model = corpus / "corpus" / "mil" / "silero-vad"
+    alone, advised = anekit.json("plan", model, "--no-advice"), anekit.json("plan", model)
+    assert alone["segments"] == advised["segments"]
+    lines = [[layer["line"] for layer in report["layers"]] for report in (alone, advised)]
+    assert lines[0] == lines[1]
+
+
 def test_the_report_stays_short_unless_it_is_verbose(anekit, tmp_path):
-    model = conv_chain(128, (8, 32), 600).save(tmp_path)
+    model = conv_chain(128, (8, 32), 100).save(tmp_path)
     short = anekit("plan", model).stdout
     assert short.startswith("Predicted") and short.count("\n") < 50
-    assert anekit("plan", model, "--verbose").stdout.count(" +relu") == 600
+    assert anekit("plan", model, "--verbose").stdout.count(" +relu") == 100
 
 
 def test_all_chips_agree_with_each_alone(anekit, tmp_path):

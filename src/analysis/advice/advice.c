@@ -102,7 +102,6 @@ static anekit_status specialize(const anekit_model *model, const anekit_plan_opt
 
 static anekit_status gather_advice(ak_adviser *adviser, const ak_graph *written) {
     ak_advice_list *list = adviser->list;
-    list->report.latency_us = adviser->plan->latency_us;
     AK_TRY(ak_advise_legalizing(adviser));
     if (ak_outcome_of(adviser->plan).calls > 0) {
         AK_TRY(advise_edits(adviser));
@@ -156,7 +155,9 @@ anekit_status anekit_advise(const anekit_model *model, const anekit_plan_options
 
 void anekit_advice_report_free(anekit_advice_report *report) {
     if (report != NULL) {
-        ak_arena_free(&((ak_advice_list *)report)->arena);
+        ak_advice_list *list = (ak_advice_list *)report;
+        anekit_plan_free(list->plan);
+        ak_arena_free(&list->arena);
         ak_free(report);
     }
 }
@@ -192,7 +193,6 @@ static anekit_status apply_edit(ak_adviser *adviser, const edit_advice *entry, b
 
 static anekit_status apply_edits(ak_adviser *adviser, const anekit_apply_options *options,
                                  anekit_model *changed) {
-    adviser->list->report.latency_us = adviser->plan->latency_us;
     for (size_t i = 0; i < EDIT_COUNT; i++) {
         bool is_chosen = options->kinds == 0 || (options->kinds >> edits[i].kind & 1) != 0;
         if (is_chosen && edits[i].by_hand == NULL) {

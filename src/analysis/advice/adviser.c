@@ -18,8 +18,23 @@ anekit_status ak_adviser_open(const ak_graph *graph, const anekit_plan_options *
     return ak_adviser_plan(out_adviser, out_adviser->numbered.graph, &out_adviser->plan);
 }
 
+static void restore_plan_lines(const ak_numbered *numbered, anekit_plan *plan) {
+    for (size_t i = 0; i < plan->layer_count; i++) {
+        anekit_plan_op *ops = (anekit_plan_op *)plan->layers[i].ops;
+        for (size_t k = 0; k < plan->layers[i].op_count; k++) {
+            ops[k].line = ops[k].line > 0 ? numbered->origins[ops[k].line]->location.line : 0;
+        }
+    }
+}
+
 void ak_adviser_close(ak_adviser *adviser) {
-    anekit_plan_free(adviser->plan);
+    ak_advice_list *list = adviser->list;
+    if (list->plan == NULL && adviser->plan != NULL) {
+        restore_plan_lines(&adviser->numbered, adviser->plan);
+        list->report.plan = list->plan = adviser->plan;
+    } else {
+        anekit_plan_free(adviser->plan);
+    }
     ak_numbered_free(&adviser->numbered);
     *adviser = (ak_adviser){0};
 }

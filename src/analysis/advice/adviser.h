@@ -7,6 +7,7 @@
 
 typedef struct ak_advice_list {
     anekit_advice_report report; /* first, so that the caller's pointer is to the whole */
+    anekit_plan *plan;
     anekit_advice *items;
     size_t capacity;
     ak_arena arena;
@@ -22,6 +23,7 @@ typedef struct ak_adviser {
 /* `graph` is specialized. Close the adviser whatever the outcome. */
 anekit_status ak_adviser_open(const ak_graph *graph, const anekit_plan_options *options,
                               ak_advice_list *list, ak_adviser *out_adviser);
+/* The first plan to be closed goes to the list, with its ops' true lines. */
 void ak_adviser_close(ak_adviser *adviser);
 
 anekit_status ak_adviser_plan(const ak_adviser *adviser, const ak_graph *graph,

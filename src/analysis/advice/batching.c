@@ -10,6 +10,12 @@
 
 #define BATCH_FACTOR 8
 
+/* A layer with fewer pixels or tokens may leave much of the multiply array idle. */
+#define FEW_POSITIONS 64
+
+/* With less of the time than this to spread over a batch, none can gain enough to be advised. */
+#define LEAST_SHARED_TIME 0.25
+
 /* A larger graph that cannot be built is no error: there is just no advice. */
 static anekit_status forgive(anekit_status status) {
     return status == ANEKIT_OUT_OF_MEMORY ? status : ANEKIT_OK;
@@ -116,7 +122,24 @@ static anekit_status try_new_export(const ak_graph *graph, anekit_advice *advice
     return ANEKIT_OK;
 }
 
+/* The time that would grow less than the batch does. */
+static double shared_us(const anekit_plan *plan) {
+    double total = plan->time_by_bound_us[ANEKIT_BOUND_OVERHEAD] +
+                   plan->time_by_bound_us[ANEKIT_BOUND_WEIGHTS];
+    for (size_t i = 0; i < plan->layer_count; i++) {
+        const anekit_plan_layer *layer = &plan->layers[i];
+        bool is_narrow = layer->positions > 0 && layer->positions < FEW_POSITIONS;
+        bool is_counted = layer->bound == ANEKIT_BOUND_WEIGHTS;
+        total +=
+            (is_narrow && !is_counted) || layer->bound == ANEKIT_BOUND_CPU ? layer->time_us : 0;
+    }
+    return total;
+}
+
 anekit_status ak_advise_batching(ak_adviser *adviser, const ak_graph *written) {
+    if (shared_us(adviser->plan) < LEAST_SHARED_TIME * adviser->plan->latency_us) {
+        return ANEKIT_OK;
+    }
     anekit_advice advice = {ANEKIT_ADVICE_BATCH};
     ak_graph *graph = NULL;
     AK_TRY(try_larger_shapes(adviser, written, &advice, &graph));

@@ -40,11 +40,19 @@ static anekit_status try_quantized(const ak_adviser *adviser, const ak_int8_edge
     return status;
 }
 
+/* Half the time of the layers that wait for their weights. It spares a plan that cannot gain. */
+static double most_saved_by_weights(const anekit_plan *plan) {
+    return plan->time_by_bound_us[ANEKIT_BOUND_WEIGHTS] / 2;
+}
+
 static anekit_status advise(ak_adviser *adviser, const ak_int8_edge *edges, const bool *changed) {
     ak_outcome both;
     AK_TRY(try_quantized(adviser, edges, &both));
-    ak_outcome weights;
-    AK_TRY(try_quantized(adviser, NULL, &weights));
+    double now_us = adviser->plan->latency_us;
+    ak_outcome weights = {now_us};
+    if (ak_adviser_gains(adviser, now_us - most_saved_by_weights(adviser->plan))) {
+        AK_TRY(try_quantized(adviser, NULL, &weights));
+    }
     anekit_advice advice = {
         ANEKIT_ADVICE_QUANTIZE,
         .summary = "Quantize chains of layers to W8A8: int8 weights and int8 inputs",
@@ -52,7 +60,6 @@ static anekit_status advise(ak_adviser *adviser, const ak_int8_edge *edges, cons
         .latency_us = both.latency_us,
         .batch = 1,
     };
-    double now_us = adviser->plan->latency_us;
     if (ak_adviser_gains(adviser, weights.latency_us) &&
         now_us - weights.latency_us >= WEIGHTS_ALONE_SUFFICE * (now_us - both.latency_us)) {
         advice.summary = "Quantize the weights to int8, so that half as many bytes are streamed";

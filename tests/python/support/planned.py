@@ -1,5 +1,6 @@
 """Small models for which `plan` has something to say."""
 
+import json
 from pathlib import Path
 
 import numpy as np
@@ -54,4 +55,9 @@ def write_named_package(package: Path, names: list[bytes]) -> Path:
     folder = package / "Data" / "com.apple.CoreML"
     folder.mkdir(parents=True)
     (folder / "model.mlmodel").write_bytes(field(1, 9) + field(502, program))
+    manifest = {
+        "rootModelIdentifier": "model",
+        "itemInfoEntries": {"model": {"path": "com.apple.CoreML/model.mlmodel"}},
+    }
+    (package / "Manifest.json").write_text(json.dumps(manifest))
     return package
