@@ -15,9 +15,9 @@
 /* One machine can differ from the published ones by more than those differ from each other. */
 #define LEAST_REFIT_DOUBT 0.5
 
-#define STEP 0.01 /* of the differences that stand for derivatives */
+#define STEP 0.001 /* of the differences that stand for derivatives */
 #define MOST_ROUNDS 60
-#define LEAST_GAIN 1e-3
+#define LEAST_GAIN 0.02
 #define MOST_DAMPING 1e8
 #define LONGEST_MOVE 0.7
 
@@ -37,6 +37,7 @@ typedef struct unknown {
 typedef struct fitter {
     const ak_observations *observations;
     size_t held_out;
+    bool forgives_slow_rows;
     unknown unknowns[AK_COST_COUNT * AK_MOST_MEMBERS];
     size_t count;
     size_t places[AK_COST_COUNT][AK_MOST_MEMBERS]; /* among the unknowns, plus one */
@@ -89,13 +90,27 @@ static double distance_from_prior(const unknown *item, const anekit_cost_model *
     return (log(costs->values[item->id][item->member]) - item->centre) / item->doubt;
 }
 
+/* A row may read several times too slow, if the clock had not yet risen, but hardly too fast. */
+static bool is_forgiven(const fitter *self, int measure, double error) {
+    return self->forgives_slow_rows && measure == LATENCY && error < 0;
+}
+
+static double penalty(const fitter *self, int measure, double error) {
+    return is_forgiven(self, measure, error) ? log1p(error * error) / 2 : hypot(1, error) - 1;
+}
+
+/* The penalty's derivative, over the error. */
+static double weight_of(const fitter *self, int measure, double error) {
+    return is_forgiven(self, measure, error) ? 1 / (1 + error * error) : 1 / hypot(1, error);
+}
+
 static double loss_of(const fitter *self, const anekit_cost_model *costs) {
     double loss = 0;
     EACH_FITTED (item, self) {
         ak_rates rates = ak_rates_for(costs, item->outline.platform);
         double errors[MEASURES];
         find_errors(item, &rates, errors);
-        loss += hypot(1, errors[LATENCY]) + hypot(1, errors[POWER]);
+        loss += penalty(self, LATENCY, errors[LATENCY]) + penalty(self, POWER, errors[POWER]);
     }
     for (size_t i = 0; i < self->count; i++) {
         loss += pow(distance_from_prior(&self->unknowns[i], costs), 2) / 2;
@@ -118,19 +133,18 @@ static void add_observation(fitter *self, const ak_observation *item,
         }
         double value = rates.of[id];
         double above[MEASURES];
-        double below[MEASURES];
+
         rates.of[id] = value * exp(STEP);
         find_errors(item, &rates, above);
-        rates.of[id] = value * exp(-STEP);
-        find_errors(item, &rates, below);
+
         rates.of[id] = value;
         for (int measure = 0; measure < MEASURES; measure++) {
-            derivatives[count][measure] = (above[measure] - below[measure]) / (2 * STEP);
+            derivatives[count][measure] = (above[measure] - errors[measure]) / STEP;
         }
         places[count++] = place - 1;
     }
     for (int measure = 0; measure < MEASURES; measure++) {
-        double weight = 1 / hypot(1, errors[measure]);
+        double weight = weight_of(self, measure, errors[measure]);
         for (size_t i = 0; i < count; i++) {
             double weighted = weight * derivatives[i][measure];
             self->slope[places[i]] += weighted * errors[measure];
@@ -225,6 +239,9 @@ anekit_status ak_fit_costs(const ak_observations *observations, size_t held_out,
         self->factor = numbers + square;
         self->slope = numbers + 2 * square;
         self->move = self->slope + self->count;
+        /* Forgiving from the start would take a machine that is slow throughout for noise. */
+        descend(self, costs);
+        self->forgives_slow_rows = true;
         descend(self, costs);
     }
     ak_free(numbers);

@@ -29,6 +29,9 @@ static ak_way choose_way(const ak_work *work, const ak_chain *chain, const ak_ra
         {AK_SPILLED, 1, ANEKIT_SPLIT_CHANNELS},
     };
     ak_way best = ways[0];
+    if (chain->tiles == 1 && !chain->can_split) {
+        return best;
+    }
     double least_us = INFINITY;
     for (size_t i = 0; i < sizeof ways / sizeof *ways; i++) {
         if (ways[i].split != ANEKIT_SPLIT_NONE && !chain->can_split) {
@@ -66,19 +69,23 @@ static void add_chain(ak_call_time *call, const ak_work *work, const ak_chain *c
 }
 
 /* The longer the caller waits, the more deeply it sleeps. */
-static double dispatch_us(double work_us, const ak_rates *rates) {
-    double depth = (work_us - AK_RATE(rates, sleep_after_us)) / AK_RATE(rates, sleep_span_us);
+static double dispatch_us(const ak_call_time *call, const ak_rates *rates) {
+    double depth = (call->work_us - AK_RATE(rates, sleep_after_us)) / AK_RATE(rates, sleep_span_us);
     return AK_RATE(rates, dispatch_factor) *
            (AK_RATE(rates, dispatch_us) * AK_RATE(rates, path_factor) +
+            AK_RATE(rates, second_engine_us) * (call->engines - 1) +
             AK_RATE(rates, wake_us) * fmin(fmax(depth, 0), 1));
 }
 
 static double copy_us(ak_ports ports, const ak_rates *rates) {
     double ns = ports.converted_bytes / AK_RATE(rates, convert_gb_per_s);
     if (rates->platform.api == AK_API_E5RT_PY) {
-        ns +=
-            AK_RATE(rates, copy_factor) * (ports.input_bytes / AK_RATE(rates, copy_in_gb_per_s) +
-                                           ports.output_bytes / AK_RATE(rates, copy_out_gb_per_s));
+        ak_variant variant = rates->platform.variant;
+        double widening =
+            variant.chip->dram_gb_per_s[variant.form] / variant.chip->dram_gb_per_s[AK_FORM_BASE];
+        ns += AK_RATE(rates, copy_factor) / pow(widening, AK_RATE(rates, copy_bandwidth_power)) *
+              (ports.input_bytes / AK_RATE(rates, copy_in_gb_per_s) +
+               ports.output_bytes / AK_RATE(rates, copy_out_gb_per_s));
     }
     return 1e-3 * ns / AK_RATE(rates, host_speed);
 }
@@ -89,8 +96,10 @@ ak_call_time ak_time_on_ane(const ak_work *work, ak_ports ports, const ak_rates 
     for (size_t i = 0; i < work->chain_count; i++) {
         add_chain(&call, work, &work->chains[i], rates, out_layers);
     }
-    call.dispatch_us = dispatch_us(call.work_us, rates);
+    call.dispatch_us = dispatch_us(&call, rates);
     call.copy_us = copy_us(ports, rates);
+    call.microjoules += AK_RATE(rates, busy_watts) * AK_RATE(rates, power_factor) *
+                        fmin(call.dispatch_us + call.copy_us, AK_RATE(rates, linger_us));
     call.by_bound_us[ANEKIT_BOUND_OVERHEAD] += call.dispatch_us;
     call.by_bound_us[ANEKIT_BOUND_COPIES] += call.copy_us;
     return call;

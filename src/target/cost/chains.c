@@ -24,8 +24,9 @@ typedef struct chainer {
     tensor *tensors; /* the result of each layer */
 } chainer;
 
-static double result_bytes(const ak_layer *layer, int row_bytes) {
-    return layer->result != NULL ? ak_padded_bytes(&layer->result->array.type, row_bytes) : 0;
+static double result_bytes(const ak_layer *layer) {
+    return layer->result != NULL ? ak_padded_bytes(&layer->result->array.type, AK_INNER_ROW_BYTES)
+                                 : 0;
 }
 
 static bool is_near(const ak_read *read, size_t reader) {
@@ -36,7 +37,7 @@ static bool is_near(const ak_read *read, size_t reader) {
 static void find_lifetimes(chainer *self) {
     const ak_work *work = self->work;
     for (size_t i = 0; i < work->layer_count; i++) {
-        self->tensors[i].bytes = result_bytes(&work->layers[i], AK_CHIP_ROW_BYTES);
+        self->tensors[i].bytes = result_bytes(&work->layers[i]);
         self->tensors[i].last_near_read = i;
         AK_EACH_READ (read, work, &work->layers[i]) {
             if (is_near(read, i)) {
@@ -160,9 +161,8 @@ static void add_flows(chainer *self, ak_residence residence) {
     }
     for (size_t i = 0; i < work->layer_count; i++) {
         ak_layer *layer = &work->layers[i];
-        if (layer->is_exported || self->tensors[i].is_written[residence]) {
-            layer->load.flows[residence].output = result_bytes(layer, AK_DRAM_ROW_BYTES);
-        }
+        double written = self->tensors[i].is_written[residence] ? self->tensors[i].bytes : 0;
+        layer->load.flows[residence].output = fmax(written, layer->exported_bytes);
     }
 }
 

@@ -121,6 +121,12 @@ static bool can_ride(const ak_layer *layer, const ak_node *node, const ak_value 
     return !layer->has_activation && (is_activation(node) || is_affine(node, source));
 }
 
+static double port_bytes(const ak_surveyor *surveyor, const ak_value *port,
+                         const anekit_type *part) {
+    bool is_fp32 = surveyor->is_fp32_port != NULL && surveyor->is_fp32_port[port->id];
+    return ak_padded_bytes(part, AK_PORT_ROW_BYTES) * (is_fp32 ? 2 : 1);
+}
+
 static void note_results(fuser *self, const ak_node *node, ak_value_note like) {
     for (size_t i = 0; i < node->result_count; i++) {
         const ak_value *result = node->results[i];
@@ -129,9 +135,10 @@ static void note_results(fuser *self, const ak_node *node, ak_value_note like) {
         note->root = like.root != NULL ? like.root : result;
         note->is_whole_result = like.is_whole_result && node->result_count == 1 &&
                                 self->surveyor->uses[result->id] == 1;
-    }
-    if (like.maker != AK_NO_LAYER && is_exported(self->surveyor, node)) {
-        self->work->layers[like.maker].is_exported = true;
+        if (like.maker != AK_NO_LAYER && note->uses < self->surveyor->uses[result->id]) {
+            self->work->layers[like.maker].exported_bytes +=
+                port_bytes(self->surveyor, result, &result->array.type);
+        }
     }
 }
 
@@ -153,12 +160,19 @@ static void add_read(void *context, const ak_value *operand) {
     const ak_value_note *note = note_of(self->surveyor, operand);
     anekit_type stored = operand->array.type;
     stored.dtype = note->root->array.type.dtype;
-    ak_read read = {note->maker, note->root, ak_padded_bytes(&stored, AK_DRAM_ROW_BYTES)};
+    ak_read read = {note->maker, note->root, ak_padded_bytes(&stored, AK_INNER_ROW_BYTES)};
+    if (note->maker == AK_NO_LAYER && !is_fixed) {
+        read.bytes = port_bytes(self->surveyor, note->root, &stored);
+    }
+    if (layer->kernel == operand && note->maker == AK_NO_LAYER) {
+        /* A port has to be read, and written again in the cores' order. */
+        layer->load.array.repacked_traffic = read.bytes + layer->load.array.weight_bytes;
+    }
     if (layer->kernel != NULL) {
         read.role = operand == layer->kernel ? AK_READ_KERNEL : AK_READ_IMAGE;
     } else if (layer->node->op->category == AK_CATEGORY_INDEXING && layer->result != NULL) {
         /* A gather touches no more of its table than it gives. */
-        double given = ak_padded_bytes(&layer->result->array.type, AK_DRAM_ROW_BYTES);
+        double given = ak_padded_bytes(&layer->result->array.type, AK_PORT_ROW_BYTES);
         read.bytes = read.bytes < given ? read.bytes : given;
     }
     work->reads[work->read_count++] = read;

@@ -81,7 +81,7 @@ static double activation_traffic(const ak_load *load, ak_way way, division parts
     const ak_array_load *array = &load->array;
     const ak_flow *flow = &load->flows[way.residence];
     double reads = way.split == ANEKIT_SPLIT_CHANNELS ? parts.engines : 1;
-    if (flow->image > AK_WHOLE_SOURCE_BYTES * fmax(parts.pieces, array->batch)) {
+    if (array->staged_bytes > AK_WHOLE_SOURCE_BYTES * (double)way.tiles) {
         reads = fmax(reads, (double)array->rereads);
     }
     return flow->image * reads + flow->inputs + flow->output;

@@ -6,31 +6,28 @@
 #include "base/checked.h"
 #include "passes/specialize.h"
 
-static void add_port(ak_ports *ports, double *bytes, const ak_value *port,
-                     const anekit_type *tensor) {
-    if (tensor->kind != ANEKIT_STATE) {
-        *bytes += (double)ak_max(ak_type_bytes(tensor), 0);
-    }
-    if (tensor->dtype != port->array.type.dtype) {
-        ports->converted_bytes += (double)ak_max(ak_type_bytes(tensor), 0);
+/* anekit converts a port on the host. Apple's compiler, given a program as written, leaves the cast
+ * to the engine's DMA. */
+static void add_ports(const ak_partition *partition, ak_outline_call *call, bool as_written,
+                      bool *is_fp32_port) {
+    const ak_block *body = &call->graph->body;
+    for (size_t i = 0; i < body->param_count + body->output_count; i++) {
+        bool is_input = i < body->param_count;
+        size_t index = is_input ? i : i - body->param_count;
+        const ak_value *port = (is_input ? body->params : body->outputs)[index];
+        const anekit_type *tensor =
+            &partition->tensors[(is_input ? call->segment->inputs : call->segment->outputs)[index]];
+        double bytes = (double)ak_max(ak_type_bytes(tensor), 0);
+        *(is_input ? &call->ports.input_bytes : &call->ports.output_bytes) += bytes;
+        is_fp32_port[port->id] = as_written && tensor->dtype == ANEKIT_FP32;
+        if (tensor->dtype != port->array.type.dtype && !is_fp32_port[port->id]) {
+            call->ports.converted_bytes += bytes;
+        }
     }
 }
 
-static ak_ports ports_of(const ak_partition *partition, const ak_segment *segment) {
-    const ak_block *body = &segment->graph->body;
-    ak_ports ports = {0};
-    for (size_t i = 0; i < body->param_count; i++) {
-        add_port(&ports, &ports.input_bytes, body->params[i],
-                 &partition->tensors[segment->inputs[i]]);
-    }
-    for (size_t i = 0; i < body->output_count; i++) {
-        add_port(&ports, &ports.output_bytes, body->outputs[i],
-                 &partition->tensors[segment->outputs[i]]);
-    }
-    return ports;
-}
-
-static anekit_status survey_call(ak_outline *outline, ak_outline_call *call, double zero_share) {
+static anekit_status survey_call(ak_outline *outline, ak_outline_call *call,
+                                 const anekit_plan_options *options) {
     const ak_block *body = &call->graph->body;
     size_t count = 0;
     AK_EACH_NODE (node, body) {
@@ -38,8 +35,12 @@ static anekit_status survey_call(ak_outline *outline, ak_outline_call *call, dou
     }
     const ak_node **nodes = (const ak_node **)ak_arena_alloc(&outline->arena, count, sizeof *nodes);
     call->output_layers = ak_arena_alloc(&outline->arena, body->output_count, sizeof(size_t));
-    if (nodes == NULL || call->output_layers == NULL) {
+    bool *is_fp32_port = ak_arena_alloc(&outline->arena, call->graph->value_count, sizeof(bool));
+    if (nodes == NULL || call->output_layers == NULL || is_fp32_port == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
+    }
+    if (call->is_on_ane) {
+        add_ports(outline->partition, call, options->as_written, is_fp32_port);
     }
     count = 0;
     AK_EACH_NODE (node, body) {
@@ -47,7 +48,8 @@ static anekit_status survey_call(ak_outline *outline, ak_outline_call *call, dou
             nodes[count++] = node;
         }
     }
-    ak_surveyor surveyor = {outline->platform.variant.chip, zero_share, &outline->arena};
+    ak_surveyor surveyor = {outline->platform.variant.chip, options->zero_share, &outline->arena,
+                            is_fp32_port};
     AK_TRY(ak_surveyor_start(&surveyor, call->graph));
     AK_TRY(ak_survey(&surveyor, nodes, count, &call->work));
     for (size_t i = 0; i < body->output_count; i++) {
@@ -56,7 +58,7 @@ static anekit_status survey_call(ak_outline *outline, ak_outline_call *call, dou
     return ANEKIT_OK;
 }
 
-static anekit_status add_calls(ak_outline *outline, double zero_share) {
+static anekit_status add_calls(ak_outline *outline, const anekit_plan_options *options) {
     const ak_partition *partition = outline->partition;
     size_t count = partition != NULL ? partition->segment_count : 1;
     outline->calls = ak_arena_alloc(&outline->arena, count, sizeof(ak_outline_call));
@@ -70,9 +72,8 @@ static anekit_status add_calls(ak_outline *outline, double zero_share) {
             call->segment = &partition->segments[outline->call_count];
             call->graph = call->segment->graph;
             call->is_on_ane = call->segment->placement == AK_PLACE_ANE;
-            call->ports = ports_of(partition, call->segment);
         }
-        AK_TRY(survey_call(outline, call, zero_share));
+        AK_TRY(survey_call(outline, call, options));
     }
     return ANEKIT_OK;
 }
@@ -115,7 +116,7 @@ anekit_status ak_outline_create(const ak_graph *function, const anekit_plan_opti
                                         .keep_int8_weights = true};
     AK_TRY(ak_specialize(function, &specialize, &out_outline->graph));
     AK_TRY(place(out_outline, options));
-    return add_calls(out_outline, options->zero_share);
+    return add_calls(out_outline, options);
 }
 
 void ak_outline_free(ak_outline *outline) {

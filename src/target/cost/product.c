@@ -16,6 +16,7 @@
 #define NOTCH_PERIOD (1 << 20)
 #define NOTCH_HALF_WIDTH (16 << 10)
 
+#define WINOGRAD_LANES 2
 #define ZERO_SAMPLES 1021
 
 typedef struct geometry {
@@ -221,9 +222,8 @@ static void describe_weights(const ak_surveyor *surveyor, const geometry *shape,
     array->zero_share =
         1 - (1 - zero_share_of(surveyor, shape->kernel)) * (double)shape->taps / shape->spread_taps;
     if (!ak_value_is_fixed(shape->kernel)) {
-        bool is_port = ak_survey_maker(surveyor, shape->kernel) == AK_NO_LAYER;
+
         array->repacked_elements = array->weight_bytes / 2;
-        array->repacked_traffic = is_port ? 2 * array->weight_bytes : 0;
     }
 }
 
@@ -242,11 +242,19 @@ static void describe_passes(const ak_chip *chip, const geometry *shape, ak_array
     array->taps = shape->spread_taps;
     array->lanes = (double)ak_ceil_div(filters, chip->cores);
     array->outputs = positions * array->lanes;
-    array->batch = (double)shape->batch;
+    array->staged_bytes = ak_padded_bytes(&shape->image->array.type, AK_INNER_ROW_BYTES) /
+                          (double)shape->batch / (array->is_w8a8 ? 2 : 1);
     array->group = groups.lanes;
     array->passes = groups.passes;
-    array->rereads = ak_ceil_div(groups.passes, shape->groups);
     array->uses_winograd = chip->uses_winograd && shape->suits_winograd;
+    array->rereads = ak_ceil_div(groups.passes, shape->groups);
+    if (array->uses_winograd) {
+        /* Its passes are narrow, and share one reading of the image while their weights fit. */
+        double lanes =
+            WINOGRAD_LANES *
+            fmax(floor((double)chip->weight_bytes_a_core / filter_bytes / WINOGRAD_LANES), 1);
+        array->rereads = (int64_t)ceil(array->lanes / lanes / (double)shape->groups);
+    }
     array->is_in_notch = is_in_notch(chip, filter_bytes * array->lanes);
 }
 

@@ -4,9 +4,9 @@
 
 #include "target/cost/work.h"
 
-/* Rows are padded to these many bytes. */
-#define AK_DRAM_ROW_BYTES 64
-#define AK_CHIP_ROW_BYTES 16
+/* Rows are padded to this many bytes: in a port, and in what only the engine sees. */
+#define AK_PORT_ROW_BYTES 64
+#define AK_INNER_ROW_BYTES 16
 
 /* As the engine holds it, with elements of at most two bytes. An unknown size counts as 1. */
 double ak_padded_bytes(const anekit_type *type, int row_bytes);

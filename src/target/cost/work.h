@@ -26,12 +26,12 @@ typedef struct ak_flow {
 
 /* The array's part in a layer. All is zero for a layer that has none. */
 typedef struct ak_array_load {
-    double inputs;  /* the elements that a pass reads, rows padded */
-    double taps;    /* the holes of a dilated kernel included */
-    double lanes;   /* the output channels of one core, in all passes together */
-    double outputs; /* of one core */
-    double batch;   /* images, which are staged one at a time */
-    double kernels; /* sets of weights, of which a tile needs only some */
+    double inputs;       /* the elements that a pass reads, rows padded */
+    double taps;         /* the holes of a dilated kernel included */
+    double lanes;        /* the output channels of one core, in all passes together */
+    double outputs;      /* of one core */
+    double staged_bytes; /* of one image on chip, where they are staged one at a time */
+    double kernels;      /* sets of weights, of which a tile needs only some */
     double zero_share;
     double weight_bytes;
     double repacked_elements; /* weights that are computed must be put in the cores' order */
@@ -80,7 +80,7 @@ typedef struct ak_layer {
     const ak_value *result; /* of the last op that is fused into it; null if there is none */
     size_t first_read;
     size_t read_count;
-    bool is_exported; /* something outside the work reads its result */
+    double exported_bytes; /* of its result, if something outside the work reads that */
     bool has_activation;
     ak_span span;
     double patches; /* of the array, that its positions fill */
@@ -127,12 +127,14 @@ typedef struct ak_surveyor {
     const ak_chip *chip;
     double zero_share; /* of weights that are absent */
     ak_arena *arena;   /* holds the surveyor's notes, and every work that it gives */
+    const bool
+        *is_fp32_port; /* optional, by value id: the DMA converts it, from or to twice the bytes */
     size_t *uses;      /* by value id, as the next */
     struct ak_value_note *notes;
     size_t survey;
 } ak_surveyor;
 
-/* The caller has filled in the first three fields. */
+/* The caller has filled in the fields above `uses`. */
 anekit_status ak_surveyor_start(ak_surveyor *surveyor, const ak_graph *graph);
 
 /* `nodes` are in the graph's order and include no constexpr op. They must outlive the work. */
