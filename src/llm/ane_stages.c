@@ -22,15 +22,19 @@ enum {
 #define LARGEST_SAFE_STREAM 12000
 
 typedef struct past_reader {
-    anekit_llm *llm;
+    const ak_matrices *matrices; /* null leaves the weights absent */
     int64_t past;
 } past_reader;
 
 static ak_value *constant_weight(const ak_transformer *self, int64_t layer, ak_llm_part part,
                                  bool is_bias) {
     const past_reader *reader = self->context;
-    return ak_emit_part(self->builder, &reader->llm->ane_matrices, layer, part, is_bias,
-                        ANEKIT_FP16);
+    if (reader->matrices != NULL) {
+        return ak_emit_part(self->builder, reader->matrices, layer, part, is_bias, ANEKIT_FP16);
+    }
+    anekit_type type = ak_part_shape(self->config, part);
+    type.dtype = ANEKIT_FP16;
+    return is_bias ? NULL : ak_builder_shared(self->builder, &type, NULL, NULL);
 }
 
 static ak_value *join_past(const ak_transformer *self, int64_t layer, ak_llm_part part,
@@ -43,22 +47,16 @@ static ak_value *join_past(const ak_transformer *self, int64_t layer, ak_llm_par
     return ak_emit_concat(builder, (ak_value *[]){past, fresh}, 2, 2);
 }
 
-static anekit_status compile_stage(anekit_llm *llm, ak_stage *stage, int64_t tokens, int64_t past) {
-    const ak_llm_config *config = &llm->checkpoint.config;
-    if (llm->ane_matrices.items == NULL) {
-        AK_TRY(ak_matrices_prepare(&llm->checkpoint, AK_MATRICES_FP16, &llm->ane_matrices));
-    }
-    past_reader reader = {llm, past};
+static void emit_stage(const ak_llm_config *config, const ak_matrices *matrices,
+                       const ak_stage *stage, anekit_builder *builder) {
+    past_reader reader = {matrices, stage->keys - stage->tokens};
     ak_transformer transformer = {config,
-                                  NULL,
+                                  builder,
                                   constant_weight,
                                   join_past,
                                   &reader,
                                   .stream_scale = STREAM_SCALE,
                                   .value_gain = VALUE_GAIN};
-    AK_TRY(ak_builder_create("main", AK_IOS18, &transformer.builder));
-    anekit_builder *builder = transformer.builder;
-    *stage = (ak_stage){.tokens = tokens, .keys = past + tokens};
     anekit_type factor = ak_tensor_type(ANEKIT_FP16, AK_DIMS(1, 1));
     ak_value *x = ak_stage_add_inputs(stage, &transformer, ANEKIT_FP16);
     transformer.stream_factor = anekit_builder_input(builder, "stream_factor", &factor);
@@ -72,6 +70,41 @@ static anekit_status compile_stage(anekit_llm *llm, ak_stage *stage, int64_t tok
     }
     anekit_builder_output(builder, "result", x);
     anekit_builder_output(builder, "peak", peak);
+}
+
+static int64_t past_for(int64_t final_position) {
+    int64_t past = LEAST_PAST;
+    while (past < final_position) {
+        past *= 2;
+    }
+    return past;
+}
+
+anekit_status ak_ane_plan_chunk(const ak_llm_config *config, ak_chunk chunk,
+                                const anekit_plan_options *options, anekit_plan **out_plan) {
+    anekit_builder *builder = NULL;
+    anekit_model *model = NULL;
+    AK_TRY(ak_builder_create("main", AK_IOS18, &builder));
+    ak_stage stage = {.tokens = chunk.count,
+                      .keys = past_for(chunk.position + chunk.count) + chunk.count};
+    emit_stage(config, NULL, &stage, builder);
+    anekit_status status = anekit_builder_finish(builder, &model);
+    if (status == ANEKIT_OK) {
+        status = anekit_plan_create(model, options, out_plan);
+    }
+    anekit_model_free(model);
+    anekit_builder_free(builder);
+    return status;
+}
+
+static anekit_status compile_stage(anekit_llm *llm, ak_stage *stage, int64_t tokens, int64_t past) {
+    if (llm->ane_matrices.items == NULL) {
+        AK_TRY(ak_matrices_prepare(&llm->checkpoint, AK_MATRICES_FP16, &llm->ane_matrices));
+    }
+    anekit_builder *builder = NULL;
+    AK_TRY(ak_builder_create("main", AK_IOS18, &builder));
+    *stage = (ak_stage){.tokens = tokens, .keys = past + tokens};
+    emit_stage(&llm->checkpoint.config, &llm->ane_matrices, stage, builder);
     AK_TRY(ak_llm_compile(llm, stage, builder, &llm->options));
     return ak_write_rows(stage->inputs[FACTOR_INPUT], 0, 1, &(float){STREAM_SCALE});
 }
@@ -126,10 +159,7 @@ int64_t ak_ane_chunk_size(int64_t count) {
 anekit_status ak_ane_layers(anekit_llm *llm, ak_chunk *chunk, int64_t final_position) {
     int64_t port_count = 2 * llm->checkpoint.config.layers;
     int64_t tokens = ak_ane_chunk_size(chunk->count);
-    int64_t past = LEAST_PAST;
-    while (past < final_position) {
-        past *= 2;
-    }
+    int64_t past = past_for(final_position);
     ak_stage *stage = &llm->ane_layers[tokens > SMALL_CHUNK];
     if (stage->keys < past + tokens) {
         ak_stage_release(stage);

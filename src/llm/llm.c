@@ -12,8 +12,6 @@
 #include "target/chip.h"
 
 #define DEFAULT_CONTEXT 4096
-/* Fewer tokens do not repay a dispatch and the copies around it. */
-#define LEAST_ANE_TOKENS 32
 /* A model that leaves fp16's range this often in one prompt is better off on cpu. */
 #define MOST_OVERFLOWS 4
 
@@ -60,9 +58,9 @@ anekit_status ak_llm_write_inputs(anekit_llm *llm, const ak_stage *stage, ak_chu
 }
 
 static anekit_status choose_engine(anekit_llm *llm, const anekit_llm_options *options) {
-    const ak_chip *chip = NULL;
+    ak_variant variant;
     ak_engine_choice choice;
-    AK_TRY(ak_chip_find(options->chip, &chip));
+    AK_TRY(ak_variant_find(options->chip, &variant));
     AK_TRY(ak_engine_choose(options->engine, &choice));
     llm->info.prefill_engine = choice.engine->name;
     llm->options = (anekit_compile_options){.threads = options->threads};
@@ -70,7 +68,7 @@ static anekit_status choose_engine(anekit_llm *llm, const anekit_llm_options *op
         llm->options.engine = ak_arena_format(&llm->arena, "%s", options->engine);
         AK_TRY(llm->options.engine != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY);
     }
-    llm->options.chip = options->chip != NULL ? chip->name : NULL;
+    llm->options.chip = options->chip != NULL ? ak_variant_label(variant) : NULL;
     return ANEKIT_OK;
 }
 
@@ -209,13 +207,28 @@ static anekit_status run_chunk(anekit_llm *llm, feeding *feed, ak_chunk *chunk) 
     return ak_cpu_layers(llm, chunk);
 }
 
+static anekit_status decide_on_ane(anekit_llm *llm, int64_t count, bool *out_uses_ane) {
+    *out_uses_ane = false;
+    if (count == 1 || strcmp(llm->info.prefill_engine, "cpu") == 0) {
+        return ANEKIT_OK;
+    }
+    if (llm->least_ane_tokens == 0) {
+        AK_TRY(ak_least_ane_tokens(&llm->checkpoint.config, llm->options.chip,
+                                   &llm->least_ane_tokens));
+    }
+    /* An engine that was asked for by name takes half a chunk, whether that pays or not. */
+    bool is_named = llm->options.engine != NULL && strcmp(llm->options.engine, "auto") != 0;
+    *out_uses_ane =
+        count >= llm->least_ane_tokens || (is_named && 2 * count >= ak_ane_chunk_size(1));
+    return ANEKIT_OK;
+}
+
 static anekit_status feed_tokens(anekit_llm *llm, const int32_t *tokens, int64_t count,
                                  float *all_logits) {
     int64_t vocabulary = llm->checkpoint.config.vocabulary;
     int64_t start = (int64_t)llm->info.position;
-    feeding feed = {start + count,
-                    count >= LEAST_ANE_TOKENS && strcmp(llm->info.prefill_engine, "cpu") != 0,
-                    start == 0};
+    feeding feed = {.end = start + count, .needs_cpu = start == 0};
+    AK_TRY(decide_on_ane(llm, count, &feed.uses_ane));
     ak_chunk chunk = {start, 0};
     for (int64_t done = 0; done < count; done += chunk.count) {
         chunk = (ak_chunk){start + done, ak_min(count - done, AK_LARGEST_CHUNK)};

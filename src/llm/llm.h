@@ -3,6 +3,7 @@
 #define AK_LLM_LLM_H
 
 #include "anekit/llm.h"
+#include "anekit/plan.h"
 #include "llm/matrices.h"
 #include "llm/stage.h"
 
@@ -17,6 +18,8 @@ struct anekit_llm {
     ak_matrices cpu_matrices;
     ak_matrices ane_matrices;
     anekit_dtype cache_dtype;
+    int64_t
+        least_ane_tokens; /* of a prompt that goes to the prefill engine; 0 until it is needed */
     ak_stage cpu_layers[AK_CHUNK_SIZES]; /* the first owns the cache, as its states */
     ak_stage heads[2];                   /* for one token, and for several */
     ak_stage ane_layers[2];              /* for a small and a large chunk */
@@ -63,6 +66,15 @@ anekit_status ak_cpu_start(anekit_llm *llm);
 
 /* The size of the stage that the prefill engine uses when this many tokens are left. */
 int64_t ak_ane_chunk_size(int64_t count);
+
+/* Plans the prefill engine's stage for a last chunk of exactly that size, without its weights. */
+anekit_status ak_ane_plan_chunk(const ak_llm_config *config, ak_chunk chunk,
+                                const anekit_plan_options *options, anekit_plan **out_plan);
+
+/* The fewest tokens, a power of two, that the cost model expects `chip`'s Neural Engine to read
+ * sooner than its CPU. INT64_MAX if it never does. */
+anekit_status ak_least_ane_tokens(const ak_llm_config *config, const char *chip,
+                                  int64_t *out_tokens);
 
 /* These two take the layers over as many of the chunk's tokens as suits them, leave the result in
  * `stream` and the cache, and lower the count to match. The second may do none. */

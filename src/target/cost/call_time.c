@@ -105,6 +105,11 @@ ak_call_time ak_time_on_ane(const ak_work *work, ak_ports ports, const ak_rates 
     return call;
 }
 
+double ak_cpu_bytes_per_us(const ak_rates *rates) {
+    return 1e3 * rates->platform.variant.chip->dram_gb_per_s[AK_FORM_BASE] *
+           AK_RATE(rates, cpu_dram_share);
+}
+
 /* A roofline, and no more. The CPU holds activations in fp32. */
 static ak_layer_time time_cpu_layer(const ak_load *load, const ak_rates *rates) {
     const ak_flow *flow = &load->flows[AK_WHOLE];
@@ -115,10 +120,8 @@ static ak_layer_time time_cpu_layer(const ak_load *load, const ak_rates *rates) 
     double arithmetic_ns = (load->product_flops / AK_RATE(rates, cpu_gflops) +
                             load->other_flops / AK_RATE(rates, cpu_other_gflops)) /
                            AK_RATE(rates, host_speed);
-    double gb_per_s =
-        rates->platform.variant.chip->dram_gb_per_s[AK_FORM_BASE] * AK_RATE(rates, cpu_dram_share);
-    double memory_ns = (time.weight_traffic + time.activation_traffic) / gb_per_s;
-    time.us = AK_RATE(rates, cpu_layer_us) + 1e-3 * fmax(arithmetic_ns, memory_ns);
+    double memory_us = (time.weight_traffic + time.activation_traffic) / ak_cpu_bytes_per_us(rates);
+    time.us = AK_RATE(rates, cpu_layer_us) + fmax(1e-3 * arithmetic_ns, memory_us);
     return time;
 }
 

@@ -166,7 +166,7 @@ static void add_read(void *context, const ak_value *operand) {
     }
     if (layer->kernel == operand && note->maker == AK_NO_LAYER) {
         /* A port has to be read, and written again in the cores' order. */
-        layer->load.array.repacked_traffic = read.bytes + layer->load.array.weight_bytes;
+        layer->load.array.moved_traffic += read.bytes + layer->load.array.weight_bytes;
     }
     if (layer->kernel != NULL) {
         read.role = operand == layer->kernel ? AK_READ_KERNEL : AK_READ_IMAGE;

@@ -110,7 +110,7 @@ ak_layer_time ak_time_layer(const ak_load *load, ak_way way, const ak_rates *rat
                           .activation_traffic = activation_traffic(load, way, parts)};
     double us_a_cycle = parts.busier_share / ak_cycles_per_us(rates);
     double us_a_byte = parts.busier_share / ak_activation_bytes_per_us(rates);
-    double start_cycles = array->passes > 0 && array->repacked_elements == 0
+    double start_cycles = array->passes > 0 && array->moved_elements == 0
                               ? AK_RATE(rates, task_cycles)
                               : AK_RATE(rates, switch_cycles);
     double us[ANEKIT_BOUND_COUNT] = {
@@ -127,14 +127,14 @@ ak_layer_time ak_time_layer(const ak_load *load, ak_way way, const ak_rates *rat
         fmax(fmax(us[ANEKIT_BOUND_WEIGHTS], us[ANEKIT_BOUND_ACTIVATIONS]),
              (time.weight_traffic + time.activation_traffic) / dram_bytes_per_us(rates));
 
-    /* Computed weights are put in order by a task of its own, before the product starts. */
-    double repack_us = fmax(array->repacked_elements / AK_RATE(rates, move_rate) * us_a_cycle,
-                            array->repacked_traffic * us_a_byte);
-    us[ANEKIT_BOUND_WEIGHTS] += repack_us;
-    time.activation_traffic += array->repacked_traffic;
+    /* Operands are put in order by tasks of their own, before the product starts. */
+    double move_us = fmax(array->moved_elements / AK_RATE(rates, move_rate) * us_a_cycle,
+                          array->moved_traffic * us_a_byte);
+    us[ANEKIT_BOUND_WEIGHTS] += move_us;
+    time.activation_traffic += array->moved_traffic;
 
     time.us = fmax(arithmetic_us, dma_us) +
-              AK_RATE(rates, stall_share) * fmin(arithmetic_us, dma_us) + repack_us +
+              AK_RATE(rates, stall_share) * fmin(arithmetic_us, dma_us) + move_us +
               us[ANEKIT_BOUND_OVERHEAD];
     time.bound = ak_largest_bound(us);
     time.microjoules = layer_microjoules(load, &time, parts, rates);

@@ -22,6 +22,7 @@
 typedef struct geometry {
     const ak_value *image;
     const ak_value *kernel;
+    const ak_value *transposed[2]; /* the operands that do not lie as the array reads them */
     int64_t in_channels;
     int64_t out_channels;
     int64_t groups;
@@ -90,6 +91,8 @@ static bool read_matmul(const ak_node *node, geometry *shape) {
         read_rows(shape, &node->results[0]->array.type, product.depth, product.columns);
         return true;
     }
+    shape->transposed[0] = product.transpose_x ? shape->kernel : NULL;
+    shape->transposed[1] = product.transpose_y ? shape->image : NULL;
     shape->in_channels = product.depth;
     shape->out_channels = product.rows;
     shape->batch = anekit_type_count(&product.batch);
@@ -210,6 +213,15 @@ static bool is_in_notch(const ak_chip *chip, double bytes_a_core) {
            fabs(bytes_a_core - periods * NOTCH_PERIOD) <= NOTCH_HALF_WIDTH;
 }
 
+/* A pass of its own. Its result waits in DRAM unless it is small enough to stage. */
+static void add_transposition(const ak_value *operand, ak_array_load *array) {
+    if (operand != NULL && !ak_value_is_fixed(operand)) {
+        double bytes = ak_padded_bytes(&operand->array.type, AK_INNER_ROW_BYTES);
+        array->moved_elements += (double)anekit_type_count(&operand->array.type);
+        array->moved_traffic += bytes > AK_WHOLE_SOURCE_BYTES ? 2 * bytes : 0;
+    }
+}
+
 static void describe_weights(const ak_surveyor *surveyor, const geometry *shape, ak_layer *layer) {
     const ak_chip *chip = surveyor->chip;
     ak_array_load *array = &layer->load.array;
@@ -223,7 +235,10 @@ static void describe_weights(const ak_surveyor *surveyor, const geometry *shape,
         1 - (1 - zero_share_of(surveyor, shape->kernel)) * (double)shape->taps / shape->spread_taps;
     if (!ak_value_is_fixed(shape->kernel)) {
 
-        array->repacked_elements = array->weight_bytes / 2;
+        array->moved_elements = array->weight_bytes / 2;
+    }
+    for (int side = 0; side < 2; side++) {
+        add_transposition(shape->transposed[side], array);
     }
 }
 

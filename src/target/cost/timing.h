@@ -49,6 +49,8 @@ double ak_cycles_per_us(const ak_rates *rates);
 double ak_weight_bytes_per_us(const ak_rates *rates);
 double ak_activation_bytes_per_us(const ak_rates *rates);
 
+double ak_cpu_bytes_per_us(const ak_rates *rates);
+
 anekit_bound ak_largest_bound(const double us[ANEKIT_BOUND_COUNT]);
 
 /* One layer on the Neural Engine. */

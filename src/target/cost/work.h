@@ -34,8 +34,9 @@ typedef struct ak_array_load {
     double kernels;      /* sets of weights, of which a tile needs only some */
     double zero_share;
     double weight_bytes;
-    double repacked_elements; /* weights that are computed must be put in the cores' order */
-    double repacked_traffic;
+    /* Before the product, computed weights are put in the cores' order, and operands transposed. */
+    double moved_elements;
+    double moved_traffic;
     int64_t passes;
     int64_t rereads; /* of the whole image, if it cannot be staged */
     int group;       /* lanes in a pass */
