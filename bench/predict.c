@@ -28,17 +28,17 @@ typedef struct forecast {
     double engine_us;
     double low_us;
     double high_us;
-    double by_bound_us[ANEKIT_BOUND_COUNT];
+
     double host_us;
+    double hidden_us; /* the part of that which runs while the engine does */
+    double traffic;   /* of the engine */
 } forecast;
 
 static void add_plan(forecast *self, const anekit_plan *plan, double runs) {
     self->engine_us += runs * plan->latency_us;
+    self->traffic += runs * plan->traffic;
     self->low_us += runs * plan->latency_low_us;
     self->high_us += runs * plan->latency_high_us;
-    for (int bound = 0; bound < ANEKIT_BOUND_COUNT; bound++) {
-        self->by_bound_us[bound] += runs * plan->time_by_bound_us[bound];
-    }
 }
 
 static void add_host(forecast *self, double bytes, double operations) {
@@ -48,16 +48,22 @@ static void add_host(forecast *self, double bytes, double operations) {
                                                               AK_RATE(rates, host_speed);
 }
 
+/* Work behind the queue is hidden only as far as the engine leaves DRAM free for it. */
+static void add_queued_host(forecast *self, double bytes) {
+    add_host(self, bytes, 0);
+    double spare_bytes = self->engine_us * ak_cpu_bytes_per_us(&self->rates) - self->traffic;
+    self->hidden_us += fmax(fmin(bytes, spare_bytes), 0) / ak_cpu_bytes_per_us(&self->rates);
+}
+
 static void print_row(const forecast *self, const char *name, double tokens) {
-    double total_us = self->engine_us + self->host_us;
+    double waited_us = self->host_us - self->hidden_us;
+    double total_us = self->engine_us + waited_us;
     double host_factor = exp(AK_RATE(&self->rates, rough_spread));
-    anekit_bound bound = ak_largest_bound(self->by_bound_us);
-    (void)printf("| %s | %.0f | %.0f to %.0f | %.1f | %.1f | %.0f%% | %s, %.0f%% |\n", name,
-                 1e6 * tokens / total_us,
-                 1e6 * tokens / (self->high_us + self->host_us * host_factor),
-                 1e6 * tokens / (self->low_us + self->host_us / host_factor),
-                 1e-3 * self->engine_us, 1e-3 * self->host_us, 100 * self->host_us / total_us,
-                 anekit_bound_name(bound), 100 * self->by_bound_us[bound] / self->engine_us);
+    (void)printf("| %s | %.0f | %.0f to %.0f | %.0f | %.0f | %.0f%% | %.0f |\n", name,
+                 1e6 * tokens / total_us, 1e6 * tokens / (self->high_us + waited_us * host_factor),
+                 1e6 * tokens / (self->low_us + waited_us / host_factor), 1e-3 * self->engine_us,
+                 1e-3 * self->host_us, 100 * waited_us / total_us,
+                 1e6 * tokens / (self->engine_us + self->host_us));
 }
 
 typedef struct step_forecast {
@@ -85,9 +91,13 @@ static anekit_status predict_training(const forecast *blank, const ak_parameters
     AK_TRY(ak_step_visit_models(parameters, &options, add_program, &step));
     double tokens = (double)(SEQUENCE * batch * micro_batches);
     double logits = tokens * (double)blank->config.vocabulary;
-    int64_t bytes_each =
-        micro_batches * COLLECT_BYTES + (micro_batches - 1) * ADD_BYTES + NORM_BYTES + ADAMW_BYTES;
-    add_host(&step.sum, (double)(parameters->trained_count * bytes_each) + logits * LOGIT_BYTES,
+    /* The embedding, which is the head too, is needed at once, so its part is never hidden. */
+    double count = (double)parameters->trained_count;
+    double table = (double)(blank->config.vocabulary * blank->config.width);
+    double bytes_each =
+        (double)(micro_batches * (COLLECT_BYTES + ADD_BYTES) - ADD_BYTES + ADAMW_BYTES);
+    add_queued_host(&step.sum, (count - table) * bytes_each);
+    add_host(&step.sum, table * bytes_each + count * NORM_BYTES + logits * LOGIT_BYTES,
              logits * LOGIT_OPERATIONS);
     char name[64];
     (void)snprintf(name, sizeof name, "Training, `--batch %d --accumulate %d`", (int)batch,
@@ -128,11 +138,12 @@ static anekit_status predict(const char *preset, const char *chip, ak_parameters
     /* Laid out, but never drawn or touched. */
     *parameters = (ak_parameters){.config = blank.config, .ties_head = true};
     AK_TRY(ak_parameters_lay_out(parameters));
-    (void)printf("| Predicted | Tokens/s | Interval | Engine, ms | Host, ms | Host's share | "
-                 "Engine's bound |\n"
-                 "|---|---|---|---|---|---|---|\n");
+    (void)printf(
+        "| Predicted | Tokens/s | Interval | Engine, ms | Host, ms | Waiting for the host | "
+        "Tokens/s if none is hidden |\n"
+        "|---|---|---|---|---|---|---|\n");
     AK_TRY(predict_training(&blank, parameters, 10, 1));
-    AK_TRY(predict_training(&blank, parameters, 5, 2));
+
     AK_TRY(predict_training(&blank, parameters, 2, 5));
     AK_TRY(predict_training(&blank, parameters, 1, 10));
     AK_TRY(predict_prefill(blank));

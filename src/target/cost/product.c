@@ -77,7 +77,8 @@ static void read_rows(geometry *shape, const anekit_type *result, int64_t depth,
     shape->span.rows = result->rank > 1 ? result->dims[result->rank - 2] : 1;
 }
 
-/* As in the HWX compiler, the kernel is the constant operand, or else the left one. */
+/* As in the HWX compiler, the kernel is the constant operand, or else the left one; and
+ * a product of two tensors is not cut into tiles. */
 static bool read_matmul(const ak_node *node, geometry *shape) {
     ak_product product;
     if (ak_matmul_resolve(&(ak_call){node}, &product) != ANEKIT_OK) {
@@ -98,7 +99,9 @@ static bool read_matmul(const ak_node *node, geometry *shape) {
     shape->batch = anekit_type_count(&product.batch);
     shape->kernels = anekit_type_count(&product.x_batch);
     shape->width = product.columns;
-    shape->span = (ak_span){product.rows, product.columns, 1};
+    if (ak_value_is_fixed(shape->kernel)) {
+        shape->span = (ak_span){0, product.columns, 1};
+    }
     return true;
 }
 
