@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "anekit/features.h"
-
 #define CLASSES_SHOWN 5
 
 static json_t *class_array(const anekit_array *classes) {
