@@ -25,6 +25,7 @@ static double expected_of(ak_map_op op, double x, double y) {
         [AK_MAP_AFFINE] = x * ALPHA + BETA,
         [AK_MAP_CLAMP] = isnan(x) ? x : fmin(fmax(x, ALPHA), BETA),
         [AK_MAP_ROUND_HALF] = ak_fp16_to_float(ak_fp16_from_double(x)),
+        [AK_MAP_SIGN] = isnan(x) ? x : (x > 0) - (x < 0),
         [AK_MAP_ABS] = fabs(x),
         [AK_MAP_SQUARE] = x * x,
         [AK_MAP_SQRT] = sqrt(x),

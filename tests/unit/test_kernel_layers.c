@@ -1,6 +1,7 @@
 /* The cpu engine's tuned kernels, on every instruction set, against the scalar reference ops. Sizes
  * are drawn to straddle the vector, tile, panel and block sizes. */
 #include <math.h>
+#include <string.h>
 
 #include "base/checked.h"
 #include "base/random.h"
@@ -13,6 +14,7 @@
 #include "support/testing.h"
 
 #define MAX_PORTS 64
+#define TRIANGULAR_INPUT "triangular" /* is zero above the diagonal */
 #define PICK(...)                                                                                  \
     pick((const int64_t[]){__VA_ARGS__}, AK_COUNT_OF(((const int64_t[]){__VA_ARGS__})))
 
@@ -28,6 +30,15 @@ static void fill(const anekit_array *array, double size) {
     for (int64_t i = 0; i < anekit_type_count(&array->type); i++) {
         double value = ak_random_uniform(&generator, -size, size);
         anekit_array_set(array, i, array->type.dtype == ANEKIT_BOOL ? value < size * 0.8 : value);
+    }
+}
+
+static void clear_upper_triangle(const anekit_array *array) {
+    const int64_t *end = &array->type.dims[array->type.rank];
+    for (int64_t i = 0; i < anekit_type_count(&array->type); i++) {
+        if (i % end[-1] > i / end[-1] % end[-2]) {
+            anekit_array_set(array, i, 0);
+        }
     }
 }
 
@@ -102,6 +113,9 @@ static void check_graph(ak_graph *graph, const char *name, uint64_t seed) {
         assert_ok(ak_buffer_create_host(&graph->body.params[i]->array.type, &inputs[i]));
         anekit_array array = {inputs[i]->type, inputs[i]->data};
         fill(&array, 1);
+        if (strcmp(graph->body.params[i]->name, TRIANGULAR_INPUT) == 0) {
+            clear_upper_triangle(&array);
+        }
         ak_interpreter_bind(reference, graph->body.params[i], &array);
     }
     AK_EACH_NODE (node, &graph->body) {
@@ -317,8 +331,56 @@ static ak_value *make_attention(void) {
                       : ak_emit_matmul(builder, value, true, shares, true);
 }
 
+/* Causal weights, which are either computed or come in as the forward pass saved them. */
+static ak_value *stored_weights(ak_value *query, ak_value *key) {
+    ak_value *scores = ak_emit_matmul(builder, query, false, key, true);
+    const int64_t *dims = ak_type_of(scores)->dims;
+    if (PICK(0, 0, 1)) {
+        anekit_type type = *ak_type_of(scores);
+        return anekit_builder_input(builder, TRIANGULAR_INPUT, &type);
+    }
+    anekit_type mask = ak_tensor_type(dtype, AK_DIMS(PICK(1, dims[2], dims[2]), dims[3]));
+    scores = ak_emit_with_number(builder, AK_OP_mul, scores, 2);
+    if (PICK(0, 1, 1, 1)) {
+        ak_value *added = PICK(0, 1, 1) ? causal_mask(&mask) : input_of(mask);
+        scores = ak_emit_binary(builder, AK_OP_add, scores, added);
+    }
+    return ak_emit_softmax(builder, scores, 3);
+}
+
+static ak_value *make_attention_gradients(void) {
+    int64_t batch = PICK(1, 2);
+    int64_t heads = PICK(1, 2);
+    int64_t queries = PICK(1, 7, 50, 90);
+    int64_t keys = queries < 50 ? PICK(1, 23, 530) : PICK(queries, 77);
+    int64_t depth = PICK(1, 5, 17);
+    ak_value *query = input(AK_DIMS(batch, heads, queries, depth));
+    ak_value *key = input(AK_DIMS(batch, PICK(1, heads), keys, depth));
+    ak_value *value = input(AK_DIMS(batch, PICK(1, heads), keys, depth));
+    ak_value *dy = input(AK_DIMS(batch, heads, queries, depth));
+    ak_value *shares = stored_weights(query, key);
+    anekit_builder_output(builder, "y", ak_emit_matmul(builder, shares, false, value, false));
+    anekit_builder_output(builder, "value_grad", ak_emit_matmul(builder, shares, true, dy, false));
+
+    ak_value *gradient = ak_emit_matmul(builder, dy, false, value, true);
+    ak_value *level = ak_emit_binary(builder, AK_OP_mul, gradient, shares);
+    level = ak_emit_reduce(builder, AK_OP_reduce_sum, level, 1U << 3);
+    gradient = ak_emit_binary(builder, AK_OP_sub, gradient, level);
+    gradient = ak_emit_binary(builder, AK_OP_mul, shares, gradient);
+    gradient = PICK(0, 1) ? ak_emit_with_number(builder, AK_OP_mul, gradient, 0.25) : gradient;
+    anekit_builder_output(builder, "score_grad", gradient);
+    anekit_builder_output(builder, "query_grad",
+                          ak_emit_matmul(builder, gradient, false, key, false));
+
+    /* Heads that share their keys are summed in one product. */
+    gradient = ak_emit_reshape(builder, gradient, AK_DIMS(batch, heads * queries, keys));
+    query = ak_emit_reshape(builder, query, AK_DIMS(batch, heads * queries, depth));
+    return follow(ak_emit_matmul(builder, gradient, true, query, false));
+}
+
 static void attention(void **state) {
     (void)state;
+    check_layers(make_attention_gradients, "attention's gradients", 50);
     check_layers(make_attention, "attention", 70);
 }
 

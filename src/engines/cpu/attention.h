@@ -17,6 +17,11 @@ typedef struct ak_attention {
 
 void ak_plan_attention(ak_plan *plan, const ak_attention *operands);
 
+/* Stores the weights in `out`, which has row ends; there are no values. Given `weights`, it stores
+ * scale * weights * (d - sum(d * weights)) for d = queries * keys^T. All is fp32, and the rows of
+ * all but the keys are runs of memory. */
+void ak_plan_attention_weights(ak_plan *plan, const ak_attention *operands, const ak_view *weights);
+
 /* The mask changes nothing for the keys below `plain`, and hides all from `end` on. */
 typedef struct ak_key_span {
     int64_t plain;

@@ -158,6 +158,8 @@ static int add_links(ak_plan *plan, ak_chain *chain, const ak_node *node, int x,
         return unary(chain, AK_MAP_CLAMP, unary(chain, AK_MAP_AFFINE, x, alpha, beta), 0, 1);
     case AK_OP_abs:
         return unary(chain, AK_MAP_ABS, x, 0, 0);
+    case AK_OP_sign:
+        return unary(chain, AK_MAP_SIGN, x, 0, 0);
     case AK_OP_square:
         return unary(chain, AK_MAP_SQUARE, x, 0, 0);
     case AK_OP_sqrt:

@@ -108,7 +108,11 @@ static bool lower_tuned(ak_plan *plan, const ak_node *node) {
         return movers[op](plan, node);
     }
     ak_lowering *lowering = computers[op] != NULL ? computers[op] : ak_lower_elementwise;
-    return (ak_is_plain_float(node) && lowering(plan, node)) || ak_lower_lines(plan, node);
+    if (ak_is_plain_float(node) &&
+        (ak_lower_attention_weights(plan, node) || lowering(plan, node))) {
+        return true;
+    }
+    return ak_lower_lines(plan, node);
 }
 
 static void lower_node(ak_plan *plan, const ak_node *node) {
@@ -170,6 +174,7 @@ static anekit_status find_uses(ak_plan *plan, ak_arena *arena) {
 static anekit_status lower_nodes(ak_plan *plan) {
     AK_EACH_NODE (node, &plan->graph->body) {
         ak_claim_attention(plan, node);
+        ak_claim_attention_weights(plan, node);
         ak_claim_dequantize(plan, node);
     }
     AK_EACH_NODE (node, &plan->graph->body) {

@@ -21,10 +21,14 @@ ak_lowering ak_lower_reshape, ak_lower_transpose, ak_lower_slice, ak_lower_split
 
 /* These take nodes for which ak_is_plain_float holds. */
 ak_lowering ak_lower_elementwise, ak_lower_matmul, ak_lower_linear, ak_lower_einsum, ak_lower_conv,
-    ak_lower_pool, ak_lower_rows, ak_lower_attention, ak_lower_lstm, ak_lower_resize;
+    ak_lower_pool, ak_lower_rows, ak_lower_attention, ak_lower_attention_weights, ak_lower_lstm,
+    ak_lower_resize;
 
 /* If `node` ends a written-out attention, marks the nodes before it as fused into it. */
 void ak_claim_attention(ak_plan *plan, const ak_node *node);
+
+/* The same if it ends weights that are stored, or the gradient of their scores. */
+void ak_claim_attention_weights(ak_plan *plan, const ak_node *node);
 
 /* The scalar kernel, on planned memory. Compressed weights are expanded so, while compiling. */
 void ak_lower_reference(ak_plan *plan, const ak_node *node);

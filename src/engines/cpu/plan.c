@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "engines/cpu/lower.h"
+#include "engines/cpu/row_ends.h"
 #include "passes/memory_plan.h"
 
 #define LEAST_TASK_WORK 8192
@@ -88,16 +89,22 @@ void ak_plan_bind(ak_plan *plan, const ak_value *value, const ak_view *view) {
     plan->values[value->id].view = *view;
 }
 
-void ak_plan_use(ak_plan *plan, const ak_view *view) {
-    ak_cpu_storage *storage = view->storage;
-    if (storage == NULL) {
-        return;
-    }
+static void use_storage(const ak_plan *plan, ak_cpu_storage *storage) {
     if (!storage->is_used) {
         storage->is_used = true;
         storage->first_step = plan->steps.count;
     }
     storage->last_step = plan->steps.count;
+}
+
+void ak_plan_use(ak_plan *plan, const ak_view *view) {
+    if (view->storage == NULL) {
+        return;
+    }
+    use_storage(plan, view->storage);
+    if (view->storage->row_ends != NULL) {
+        use_storage(plan, view->storage->row_ends->ends.storage);
+    }
 }
 
 void ak_plan_add(ak_plan *plan, const ak_view *written, const ak_step *step) {

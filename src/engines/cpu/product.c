@@ -4,6 +4,7 @@
 #include "engines/cpu/arrange.h"
 #include "engines/cpu/pack.h"
 #include "engines/cpu/product_job.h"
+#include "engines/cpu/row_ends.h"
 
 /* A block of `a` this large stays in the second-level cache beside one panel of `b`. */
 #define BLOCK_ELEMENTS (48 << 10)
@@ -12,6 +13,8 @@
 /* Blocks that load their operands are larger, to spread the cost of that. */
 #define LOADED_ROWS 320
 #define LOADED_DEPTH 512
+/* A triangle is followed in steps of this many rows. */
+#define SKIPPING_ROWS 36
 #define WHOLE_DEPTH 1024
 #define STREAM_DEPTH 16384
 /* Fewer rows than this do not repay reading and widening the weights once more. */
@@ -63,7 +66,7 @@ static void choose_loaded_blocks(const ak_kernels *kernels, ak_product_job *job,
     int64_t batches = dims[AK_OUTER] * dims[AK_GROUP];
     job->depth_block =
         job->epilogue.quantizes ? job->depth : even_depth_block(job->depth, LOADED_DEPTH);
-    job->row_blocks = ak_ceil_div(dims[AK_ROW], LOADED_ROWS);
+    job->row_blocks = ak_ceil_div(dims[AK_ROW], job->skips_zeros ? SKIPPING_ROWS : LOADED_ROWS);
     job->column_blocks = 1;
     for (;;) {
         int64_t blocks = batches * job->row_blocks * job->column_blocks;
@@ -119,6 +122,8 @@ void ak_plan_product_into(ak_plan *plan, const ak_product_operands *operands,
         ak_plan_use(plan, &operands->patches->x);
     } else {
         job.loads_a = !is_read_in_place(&job);
+        job.skips_zeros =
+            job.loads_b && (ak_has_row_ends(&job.a, AK_COLUMN) || ak_has_row_ends(&job.a, AK_ROW));
     }
     const int64_t *dims = epilogue->out.type.dims;
     /* A short tile costs as much as a whole one, since it waits for its weights. */

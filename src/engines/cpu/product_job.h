@@ -8,9 +8,10 @@
 typedef struct ak_product_job {
     ak_view a;
     const ak_patches *patches;
-    bool loads_a; /* each pass copies its part of `a`, rather than read it where it lies */
-    ak_view b;    /* packed, unless `loads_b` */
-    bool loads_b; /* each pass packs its part of `b`, a panel at a time */
+    bool loads_a;     /* each pass copies its part of `a`, rather than read it where it lies */
+    ak_view b;        /* packed, unless `loads_b` */
+    bool loads_b;     /* each pass packs its part of `b`, a panel at a time */
+    bool skips_zeros; /* that the row ends of `a` show */
     ak_view bias;
     ak_view scales;
     ak_view block_scales; /* packed */

@@ -1,13 +1,9 @@
 #include "engines/cpu/operand_block.h"
 #include "engines/cpu/pack.h"
 #include "engines/cpu/product_job.h"
+#include "engines/cpu/row_ends.h"
 
 #define MOST_TASKS 256
-
-enum {
-    PACKED_PANEL = 2,
-    PACKED_DEPTH
-};
 
 /* One run of depth, for one block of the output. */
 typedef struct pass {
@@ -17,6 +13,7 @@ typedef struct pass {
     ak_range rows;
     ak_range columns;
     ak_range depth;
+    ak_range all_depth; /* of the block's passes together */
 } pass;
 
 /* A stride of whole cache lines, and an odd number of them, spreads rows over the cache's sets. */
@@ -33,28 +30,38 @@ static int64_t block_count(const ak_product_job *job) {
     return dims[AK_OUTER] * dims[AK_GROUP] * job->row_blocks * job->column_blocks;
 }
 
+/* Passes end at the same places whatever is skipped, so that skipping changes no rounding. */
+static ak_range depth_from(const ak_product_job *job, const pass *work, int64_t k) {
+    return (ak_range){k, ak_min(ak_round_up(k + 1, job->depth_block), work->all_depth.end)};
+}
+
 static pass first_pass(const ak_product_job *job, const ak_kernels *kernels, int64_t block) {
     const int64_t *dims = job->epilogue.out.type.dims;
     int64_t row_block = block / job->column_blocks;
     int64_t batch = row_block / job->row_blocks;
     int64_t tile_rows = job->is_quads ? kernels->code_tile_rows : kernels->tile_rows;
-    return (pass){
+    pass work = {
         .block = block,
         .outer = batch / dims[AK_GROUP],
         .group = batch % dims[AK_GROUP],
         .rows = ak_share(dims[AK_ROW], tile_rows, row_block % job->row_blocks, job->row_blocks),
         .columns = ak_share(dims[AK_COLUMN], kernels->panel_width, block % job->column_blocks,
                             job->column_blocks),
-        .depth = {0, job->depth_block},
+        .all_depth = {0, job->depth},
     };
+    if (job->skips_zeros && block < block_count(job)) {
+        work.all_depth = ak_nonzero_depth(&job->a, work.outer, work.group, work.rows);
+    }
+    work.depth = depth_from(job, &work, work.all_depth.begin);
+    return work;
 }
 
 /* Its block is past the last one when there is no more to do. */
 static pass next_pass(const ak_product_job *job, const ak_kernels *kernels, pass work) {
-    if (work.depth.end == job->depth) {
+    if (work.depth.end == work.all_depth.end) {
         return first_pass(job, kernels, work.block + 1);
     }
-    work.depth = (ak_range){work.depth.end, ak_min(work.depth.end + job->depth_block, job->depth)};
+    work.depth = depth_from(job, &work, work.depth.end);
     return work;
 }
 
@@ -67,26 +74,20 @@ static ak_operand_block block_of_a(const ak_product_job *job, const pass *work) 
                               {a->strides[AK_ROW], a->strides[AK_COLUMN]}};
 }
 
-static int64_t batch_offset(const ak_view *weights, const pass *work) {
-    return work->outer * weights->strides[0] + work->group * weights->strides[1];
-}
-
 static ak_operand_block panel_of_b(const ak_product_job *job, const pass *work, int64_t column,
                                    int64_t width) {
-    const int64_t *strides = &job->b.strides[AK_WEIGHT_DEPTH];
-    int64_t offset =
-        batch_offset(&job->b, work) + work->depth.begin * strides[0] + column * strides[1];
+    const int64_t *strides = job->b.strides;
+    int64_t offset = work->outer * strides[0] + work->group * strides[1] +
+                     work->depth.begin * strides[2] + column * strides[3];
     return (ak_operand_block){
         ak_view_at(&job->b, offset),
         job->b.type.dtype,
         {ak_range_size(work->depth), ak_min(width, work->columns.end - column)},
-        {strides[0], strides[1]}};
+        {strides[2], strides[3]}};
 }
 
 static const void *packed_at(const ak_view *packed, const pass *work, int64_t column, int64_t k) {
-    int64_t width = packed->type.dims[PACKED_DEPTH + 1];
-    return ak_view_at(packed, batch_offset(packed, work) +
-                                  column / width * packed->strides[PACKED_PANEL] + k * width);
+    return ak_packed_at(packed, work->outer, work->group, column, k);
 }
 
 /* Where it can, the kernel packs the panel as it multiplies its first tile, which hides the cost.
@@ -133,8 +134,8 @@ static void multiply_panel(const ak_product_job *job, const ak_kernels *kernels,
     const ak_epilogue *epilogue = &job->epilogue;
     const ak_view *out = &epilogue->out;
     int64_t at[] = {work->outer, work->rows.begin, work->group, column};
-    bool is_first = work->depth.begin == 0;
-    bool is_last = work->depth.end == job->depth;
+    bool is_first = work->depth.begin == work->all_depth.begin;
+    bool is_last = work->depth.end == work->all_depth.end;
     panel.columns = (int)ak_min(kernels->panel_width, work->columns.end - column);
     panel.follows_same_a = column > work->columns.begin;
     if (!epilogue->quantizes) {

@@ -24,6 +24,7 @@ typedef struct ak_cpu_storage {
     size_t last_step;
     const ak_bytes *owner;           /* of a constant */
     struct ak_derived_view *derived; /* copies already made of it */
+    struct ak_row_ends *row_ends;    /* may be null */
     struct ak_cpu_storage *next;
 } ak_cpu_storage;
 

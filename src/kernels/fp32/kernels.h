@@ -125,6 +125,7 @@ typedef enum ak_map_op {
     AK_MAP_CLAMP,  /* to [alpha, beta] */
     AK_MAP_ROUND_HALF,
     AK_MAP_ABS,
+    AK_MAP_SIGN,
     AK_MAP_SQUARE,
     AK_MAP_SQRT,
     AK_MAP_RSQRT,   /* of x + alpha */
@@ -165,7 +166,8 @@ typedef enum ak_row_op {
     AK_ROW_MAX,
     AK_ROW_MIN,
     AK_ROW_SOFTMAX,
-    AK_ROW_NORMALIZE, /* layer norm */
+    AK_ROW_SOFTMAX_GRADIENT, /* scale * weights * (x - sum(x * weights)) */
+    AK_ROW_NORMALIZE,        /* layer norm */
 } ak_row_op;
 
 /* An op on each of `rows` dense rows. */
@@ -179,6 +181,7 @@ typedef struct ak_rows {
     float epsilon;
     const float *gamma; /* either may be null */
     const float *beta;
+    const float *weights; /* laid out as `x` */
 } ak_rows;
 
 /* One block of keys in a streaming softmax whose queries lie along the columns. It turns scores

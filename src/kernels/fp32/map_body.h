@@ -31,6 +31,9 @@ AK_INLINE vec map_vector(ak_map_op op, vec x, vec y, vec alpha, vec beta) {
         return round_to_half(x);
     case AK_MAP_ABS:
         return vec_abs(x);
+    case AK_MAP_SIGN:
+        return vec_if_less(x, vec_splat(0), vec_splat(-1),
+                           vec_if_less(vec_splat(0), x, vec_splat(1), x));
     case AK_MAP_SQUARE:
         return vec_mul(x, x);
     case AK_MAP_SQRT:
@@ -75,7 +78,7 @@ AK_INLINE void map_lanes(ak_map_op op, const ak_map *map, int64_t row, int64_t c
     vec_store(map->out + row * map->out_stride + column, result, count);
 }
 
-AK_INLINE void map_as(ak_map_op op, ak_map map) {
+AK_INLINE void map_rows(ak_map_op op, ak_map map) {
     int64_t whole = map.columns / LANES * LANES;
     for (int64_t row = 0; row < map.rows; row++) {
         for (int64_t column = 0; column < whole; column += LANES) {
@@ -85,6 +88,19 @@ AK_INLINE void map_as(ak_map_op op, ak_map map) {
             map_lanes(op, &map, row, whole, (int)(map.columns - whole));
         }
     }
+}
+
+/* Where the op itself is one instruction, asking what each source is would take longer. */
+AK_INLINE void map_as(ak_map_op op, ak_map map) {
+    bool is_cheap = op <= AK_MAP_MUL || op == AK_MAP_AFFINE;
+    bool is_plain = !(map.x.is_half || map.x.is_repeated || map.y.is_half || map.y.is_repeated);
+    if (is_cheap && is_plain) {
+        map.x = (ak_map_source){map.x.data, map.x.stride};
+        map.y = (ak_map_source){map.y.data, map.y.stride};
+        map_rows(op, map);
+        return;
+    }
+    map_rows(op, map);
 }
 
 #define MAP_CASE(op)                                                                               \
@@ -105,6 +121,7 @@ static void map_block(const ak_map *map) {
         MAP_CASE(AK_MAP_CLAMP);
         MAP_CASE(AK_MAP_ROUND_HALF);
         MAP_CASE(AK_MAP_ABS);
+        MAP_CASE(AK_MAP_SIGN);
         MAP_CASE(AK_MAP_SQUARE);
         MAP_CASE(AK_MAP_SQRT);
         MAP_CASE(AK_MAP_RSQRT);

@@ -139,6 +139,22 @@ static void softmax_row(const float *x, float *out, int64_t count) {
     }
 }
 
+static void softmax_gradient_row(const float *x, const float *weights, float *out, int64_t count,
+                                 float scale) {
+    vec sum = vec_splat(0);
+    for (int64_t i = 0; i < count; i += LANES) {
+        int lanes = lanes_at(i, count);
+        sum = vec_add(sum, vec_mul(vec_load(x + i, lanes), vec_load(weights + i, lanes)));
+    }
+    vec level = vec_splat(combine_lanes(AK_ROW_SUM, sum));
+    for (int64_t i = 0; i < count; i += LANES) {
+        int lanes = lanes_at(i, count);
+        vec gradient =
+            vec_mul(vec_load(weights + i, lanes), vec_sub(vec_load(x + i, lanes), level));
+        vec_store(out + i, vec_mul(gradient, vec_splat(scale)), lanes);
+    }
+}
+
 static void normalize_row(const ak_rows *rows, const float *x, float *out) {
     int64_t count = rows->columns;
     const float *gamma = rows->gamma;
@@ -174,6 +190,10 @@ static void run_rows(const ak_rows *rows) {
             break;
         case AK_ROW_SOFTMAX:
             softmax_row(x, rows->out + row * count, count);
+            break;
+        case AK_ROW_SOFTMAX_GRADIENT:
+            softmax_gradient_row(x, rows->weights + row * count, rows->out + row * count, count,
+                                 rows->scale);
             break;
         case AK_ROW_NORMALIZE:
             normalize_row(rows, x, rows->out + row * count);
