@@ -11,7 +11,7 @@ class Anekit < Formula
 
   def install
     system "cmake", "-S", ".", "-B", "build", "-DANEKIT_EXAMPLES=OFF", "-DANEKIT_WERROR=OFF",
-           "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON", *std_cmake_args
+           "-DANEKIT_MPI=OFF", *std_cmake_args
     system "cmake", "--build", "build"
     system "cmake", "--install", "build"
     bash_completion.install share/"bash-completion/completions/anekit"
