@@ -33,10 +33,22 @@ static const cli_option folds_option = {
 static const cli_option priors_option = {"from-priors", CLI_FLAG, NULL,
                                          "fit every parameter afresh, as the built-in ones were"};
 
+void cli_warn_unless_from_ane(const char *path, const anekit_cost_model *costs) {
+    if (!anekit_cost_model_is_from_ane(costs)) {
+        cli_note("anekit: warning: %s is marked " ANEKIT_NOT_ANE_FLAG ": it was fitted to times "
+                 "that no Neural Engine gave, so its predictions describe no chip\n",
+                 path);
+    }
+}
+
 cli_exit cli_load_costs(const cli_args *args, anekit_cost_model **out_costs) {
     const char *path = cli_text(args, &cli_costs_option);
     *out_costs = NULL;
-    return path != NULL ? cli_check(anekit_cost_model_load(path, out_costs)) : CLI_DONE;
+    if (path != NULL) {
+        CLI_TRY(cli_check(anekit_cost_model_load(path, out_costs)));
+        cli_warn_unless_from_ane(path, *out_costs);
+    }
+    return CLI_DONE;
 }
 
 /* `options` ends in a null pointer. */

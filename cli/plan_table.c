@@ -146,6 +146,7 @@ static cli_exit save_fit(const table_run *run, const anekit_cost_model *costs) {
     CLI_TRY(score(run, run->job->fit.start, "accuracy_before", "Error before the fit"));
     CLI_TRY(score(run, costs, "accuracy", "Error after the fit, on the same rows"));
     cli_note("wrote %s; give it to `anekit plan` with --costs\n", run->job->output);
+    cli_warn_unless_from_ane(run->job->output, costs);
     return CLI_DONE;
 }
 
@@ -167,7 +168,23 @@ static cli_exit cross_validate(const table_run *run) {
     return CLI_DONE;
 }
 
+static void report_other_engines(const table_run *run) {
+    size_t count = 0;
+    for (size_t i = 0; i < run->table->row_count; i++) {
+        count += !anekit_workload_is_from_ane(&run->table->rows[i]);
+    }
+    if (run->document != NULL) {
+        json_object_set_new(run->document, "not_ane_rows", json_integer((json_int_t)count));
+    }
+    if (count > 0) {
+        cli_note("anekit: warning: %s: %zu of %zu rows are flagged " ANEKIT_NOT_ANE_FLAG
+                 ": they were not measured on a Neural Engine\n",
+                 run->job->path, count, run->table->row_count);
+    }
+}
+
 static cli_exit work(const table_run *run) {
+    report_other_engines(run);
     if (run->job->output != NULL) {
         CLI_TRY(fit(run));
     } else {

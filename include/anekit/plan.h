@@ -13,6 +13,9 @@ ANEKIT_API anekit_status anekit_cost_model_load(const char *path, anekit_cost_mo
 ANEKIT_API anekit_status anekit_cost_model_save(const anekit_cost_model *costs, const char *path);
 ANEKIT_API void anekit_cost_model_free(anekit_cost_model *costs);
 
+/* False after a fit to times from `cpu` or `sim`: its predictions then describe no chip. */
+ANEKIT_API bool anekit_cost_model_is_from_ane(const anekit_cost_model *costs);
+
 /* Its strings are static. */
 typedef struct anekit_cost_parameter {
     const char *name;  /* null past the last */

@@ -20,6 +20,10 @@ typedef struct anekit_workload {
     int line; /* in its file, or 0 */
 } anekit_workload;
 
+/* A row that another engine timed has this flag, as in not_ane=cpu. */
+#define ANEKIT_NOT_ANE_FLAG "not_ane"
+ANEKIT_API bool anekit_workload_is_from_ane(const anekit_workload *workload);
+
 /* A caller may also fill one in; only those that were read are freed. */
 typedef struct anekit_workload_table {
     const char *path; /* for messages; may be null */

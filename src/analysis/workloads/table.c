@@ -202,6 +202,11 @@ void anekit_workloads_free(anekit_workload_table *table) {
     }
 }
 
+bool anekit_workload_is_from_ane(const anekit_workload *workload) {
+    return workload == NULL || workload->flags == NULL ||
+           strstr(workload->flags, ANEKIT_NOT_ANE_FLAG) == NULL;
+}
+
 /* To three decimals, and with a point whatever the locale. */
 static void print_number(ak_text *text, double number) {
     double thousandths = fmax(round(number * 1000), 1);

@@ -1,8 +1,8 @@
 /* How well the model predicts rows that it was not fitted to, and the interval that follows. */
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "analysis/quantile.h"
 #include "analysis/workloads/observations.h"
 #include "analysis/workloads/recipe.h"
 #include "base/memory.h"
@@ -15,24 +15,6 @@
 #define LEAST_ROWS_FOR_INTERVAL 50
 #define SPREAD_STEP 0.005
 #define SPREAD_STEPS 120
-
-static int compare_numbers(const void *left, const void *right) {
-    double a = *(const double *)left;
-    double b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
-/* Sorts the values. */
-static double quantile(double *values, size_t count, double share) {
-    if (count == 0) {
-        return 0;
-    }
-    qsort(values, count, sizeof(double), compare_numbers);
-    double place = share * (double)(count - 1);
-    size_t below = (size_t)place;
-    size_t above = below + (below + 1 < count);
-    return values[below] + (place - (double)below) * (values[above] - values[below]);
-}
 
 static double log_error(const ak_observation *item) {
     return fabs(log(ak_call_us(&item->predicted) / item->row->latency_us));
@@ -69,9 +51,9 @@ static anekit_status score(const ak_observations *all, const anekit_cost_model *
             out->splits_right += flagged_engines(row) == item->predicted.engines;
         }
     }
-    out->latency_median = quantile(latency_errors, out->latency_rows, 0.5);
-    out->latency_p90 = quantile(latency_errors, out->latency_rows, 0.9);
-    out->power_median = quantile(power_errors, out->power_rows, 0.5);
+    out->latency_median = ak_quantile(latency_errors, out->latency_rows, 0.5);
+    out->latency_p90 = ak_quantile(latency_errors, out->latency_rows, 0.9);
+    out->power_median = ak_quantile(power_errors, out->power_rows, 0.5);
     ak_free(latency_errors);
     return ANEKIT_OK;
 }
@@ -196,6 +178,9 @@ static anekit_status fit(const anekit_workload_table *table, const anekit_fit_op
     if (options->from_priors && latencies >= LEAST_ROWS_FOR_INTERVAL) {
         AK_TRY(predict_held_out(all, options, ANEKIT_FOLDS_BY_WORKLOAD));
         calibrate_interval(all, &costs);
+    }
+    for (size_t i = 0; i < all->count; i++) {
+        costs.is_not_ane |= !anekit_workload_is_from_ane(all->items[i].row);
     }
     return ak_costs_copy(&costs, out_costs);
 }

@@ -9,6 +9,7 @@
 
 #define FORMAT "anekit-costs"
 #define VERSION 1
+#define NOT_ANE_KEY "not_ane" /* true if it was fitted to another engine's times */
 
 static anekit_status read_value(anekit_cost_model *costs, ak_cost_id id, const char *scope,
                                 const json_t *number) {
@@ -58,6 +59,8 @@ static anekit_status read_document(anekit_cost_model *costs, json_t *root) {
         return ak_fail(ANEKIT_UNSUPPORTED, "this anekit reads cost models of version %d; fit again",
                        VERSION);
     }
+    const json_t *mark = json_object_get(root, NOT_ANE_KEY);
+    costs->is_not_ane = mark != NULL && !json_is_false(mark);
     const char *name = NULL;
     json_t *scopes = NULL;
     json_object_foreach(parameters, name, scopes) {
@@ -104,6 +107,9 @@ anekit_status anekit_cost_model_save(const anekit_cost_model *costs, const char 
     }
     json_t *root = json_pack("{ss si s{}}", "format", FORMAT, "version", VERSION, "parameters");
     bool is_whole = root != NULL && add_changes(json_object_get(root, "parameters"), costs);
+    if (is_whole && !anekit_cost_model_is_from_ane(costs)) {
+        is_whole = json_object_set_new(root, NOT_ANE_KEY, json_true()) == 0;
+    }
     ak_text text = {0};
     anekit_status status = ak_json_append_line(&text, is_whole ? root : NULL, JSON_INDENT(2));
     if (status == ANEKIT_OK) {
@@ -121,6 +127,10 @@ anekit_status ak_costs_copy(const anekit_cost_model *costs, anekit_cost_model **
     }
     **out_copy = *costs;
     return ANEKIT_OK;
+}
+
+bool anekit_cost_model_is_from_ane(const anekit_cost_model *costs) {
+    return !ak_costs_or_built_in(costs)->is_not_ane;
 }
 
 void anekit_cost_model_free(anekit_cost_model *costs) {

@@ -59,6 +59,7 @@ const char *ak_cost_member_name(ak_cost_id id, int member);
 
 struct anekit_cost_model {
     double values[AK_COST_COUNT][AK_MOST_MEMBERS];
+    bool is_not_ane; /* some of the times that it was fitted to are another engine's */
 };
 
 anekit_cost_model ak_prior_costs(void);

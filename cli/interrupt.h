@@ -1,0 +1,14 @@
+/* Ctrl-C and its kin, for a command that has something to save first. */
+#ifndef CLI_INTERRUPT_H
+#define CLI_INTERRUPT_H
+
+#include <stdbool.h>
+
+/* From now on SIGINT, SIGTERM and SIGHUP are only noted. A second Ctrl-C ends the process. */
+void cli_catch_interrupts(void);
+bool cli_is_interrupted(void);
+
+/* Dies of the signal that was noted, if any. Only that tells a shell to end its script too. */
+void cli_end_if_interrupted(void);
+
+#endif
