@@ -10,12 +10,16 @@
 #define COUNT(name, least, help)                                                                   \
     { name, CLI_INTEGER, "N", help, .low = (least), .high = MOST }
 
+static const char *const preset_names[] = {"tiny", "stories15m", "stories110m", NULL};
+static const char *const format_names[] = {"text", "jsonl", "tokens", "tokens32", NULL};
+
 static const cli_option data = {"data", CLI_TEXT, "FILE", "text, JSON Lines or a token file",
                                 .is_required = true};
 static const cli_option out = {"out", CLI_TEXT,           "DIR", "the folder of the run",
                                'o',   .is_required = true};
 static const cli_option preset = {"preset", CLI_TEXT, "NAME",
-                                  "train tiny, stories15m or stories110m from scratch"};
+                                  "train tiny, stories15m or stories110m from scratch",
+                                  .choices = preset_names};
 static const cli_option model = {"model", CLI_TEXT, "PATH", "or a model that generate loads"};
 static const cli_option steps = COUNT("steps", 1, "steps in all, with those that are done");
 static const cli_option resume = {"resume", CLI_FLAG, NULL, "go on from the checkpoint in DIR"};
@@ -32,7 +36,8 @@ static const cli_option tokenizer = {"tokenizer", CLI_TEXT, "FILE",
                                      "by default the model's; for a preset, bytes"};
 static const cli_option vocabulary = COUNT("vocabulary", 2, "of a preset (its tokenizer's size)");
 static const cli_option data_format = {"data-format", CLI_TEXT, "NAME",
-                                       "text, jsonl, tokens or tokens32 (as the file looks)"};
+                                       "text, jsonl, tokens or tokens32 (as the file looks)",
+                                       .choices = format_names};
 static const cli_option val_data = {"val-data", CLI_TEXT, "FILE", "the data to validate on"};
 static const cli_option val_share = {"val-share", CLI_NUMBER, "X",
                                      "or this share of --data, from its end (0.1); 0 for none"};
