@@ -92,7 +92,9 @@ def test_a_preset_with_its_byte_tokenizer(anekit, tmp_path):
     assert tokenizer.encode(text) == list(text.encode())
     assert tokenizer.decode(list(text.encode())) == text
     tokens = [*text[:-1].encode(), tokenizer.eos_token_id]
-    assert summary["val_loss"] == pytest.approx(loss_of(load_transformer(run.out), tokens), rel=1e-4)
+    assert summary["val_loss"] == pytest.approx(
+        loss_of(load_transformer(run.out), tokens), rel=1e-4
+    )
 
 
 def assert_same_tokens(tool, source, folder):

@@ -91,7 +91,8 @@ def test_the_curve_draws_both_losses(anekit, tmp_path):
 
     lines = ElementTree.parse(run.out / "loss.svg").getroot().iter(f"{SVG}polyline")
     training, validation = (
-        np.array([point.split(",") for point in line.get("points").split()], float) for line in lines
+        np.array([point.split(",") for point in line.get("points").split()], float)
+        for line in lines
     )
     losses = [line["loss"] for line in run.metrics()]
     assert np.corrcoef(training[:, 1], losses)[0, 1] == pytest.approx(-1, abs=1e-3)

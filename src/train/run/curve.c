@@ -139,8 +139,9 @@ static void draw_validation(plot *self, const ak_metrics *metrics,
     for (size_t i = 0; i < metrics->count; i++) {
         add_vertex(self, (double)metrics->points[i].step, metrics->points[i].validation_loss);
     }
-    ak_text_format(&self->svg, "' marker-start='url(#dot)' marker-mid='url(#dot)' "
-                               "marker-end='url(#dot)'/>\n");
+    ak_text_format(&self->svg,
+                   "' stroke-dasharray='50' marker-start='url(#dot)' marker-mid='url(#dot)' "
+                   "marker-end='url(#dot)'/>\n");
     ak_text_format(&self->svg,
                    "<text x='%d' y='%d' fill='%s' text-anchor='end'>validation, last %.3f</text>\n",
                    RIGHT, TOP - 240, VALIDATION_COLOUR, progress->validation_loss);

@@ -15,8 +15,8 @@ static json_t *digest_json(uint64_t digest) {
 
 /* Of the files that the model was loaded from; a preset's weights follow from the seed. */
 static uint64_t digest_source(const ak_parameters *parameters) {
-    const double numbers[] = {parameters->config.epsilon, parameters->config.rope.base};
-    uint64_t digest = ak_digest(AK_DIGEST_START, numbers, sizeof numbers);
+    uint64_t digest = ak_digest(AK_DIGEST_START, &parameters->config.epsilon, sizeof(double));
+    digest = ak_digest(digest, &parameters->config.rope.base, sizeof(double));
     for (size_t i = 0; parameters->source.parts != NULL && i < parameters->count; i++) {
         const ak_parameter *item = &parameters->items[i];
         if (item->role == AK_ROLE_WEIGHT) {
