@@ -56,7 +56,7 @@ typedef struct ak_update_options {
 typedef enum ak_update_outcome {
     AK_UPDATE_APPLIED,
     AK_UPDATE_OVERFLOWED, /* skipped; a scale that is not fixed has been lowered */
-    AK_UPDATE_VANISHED,   /* skipped; a scale that is not fixed has been raised */
+    AK_UPDATE_VANISHED,   /* skipped, and the scale raised; a fixed scale gets a note instead */
     AK_UPDATE_NO_TARGETS, /* skipped */
 } ak_update_outcome;
 

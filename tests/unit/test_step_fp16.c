@@ -101,6 +101,11 @@ static void a_fixed_scale_stays(void **state) {
     assert_true(report.outcome == AK_UPDATE_OVERFLOWED && isinf(report.gradient_norm));
     assert_true(ak_step_get_state(model.step).loss_scale == 0x1p22);
     small_step_close(&model);
+
+    small_step_open(&model, &config, (ak_step_options){"sim", .loss_scale = 0x1p-10});
+    assert_int_equal(small_step_train(&model, 1).outcome, AK_UPDATE_APPLIED);
+    assert_non_null(strstr(ak_step_note(model.step, 0), "gradients vanish"));
+    small_step_close(&model);
 }
 
 /* y = (x x^T) / 64, which is finite even if the product is not. */

@@ -194,6 +194,7 @@ static anekit_status bind_ends(ak_chain *chain) {
     const ak_link *head = &chain->links[chain->link_count - 1];
     chain->stream = buffer_named(chain->links, AK_STREAM_PORT);
     chain->stream_gradient = buffer_named(chain->links, AK_STREAM_PORT AK_GRADIENT_SUFFIX);
+    chain->head_factor = buffer_named(head, AK_HEAD_FACTOR_PORT);
     chain->logits = make_list(chain, head->section->result_count);
     AK_TRY(chain->logits != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY);
     for (size_t i = 0; i < head->section->result_count; i++) {

@@ -33,7 +33,8 @@ typedef struct ak_chain {
     size_t link_count;
     anekit_buffer *stream; /* the first link's input, and its gradient */
     anekit_buffer *stream_gradient;
-    anekit_buffer **logits; /* the head's results, which their gradients replace */
+    anekit_buffer **logits;     /* the head's results, which their gradients replace */
+    anekit_buffer *head_factor; /* in fp16 */
 
     struct ak_owned_buffer *owned;
     size_t owned_count;

@@ -14,10 +14,22 @@
 #define LARGEST_RISE 64.0
 #define FALL_AFTER_OVERFLOW 8.0
 
+/* Times weights of up to 4, the logits' gradient stays below LOW_PEAK, and holds no scale back. */
+#define LOGIT_SCALE (LOW_PEAK / 4)
+#define LARGEST_HEAD_GAIN 1024.0
+
 bool ak_is_loss_scale(double scale) {
     int exponent = 0;
     return scale >= AK_LEAST_LOSS_SCALE && scale <= AK_LARGEST_LOSS_SCALE &&
            frexp(scale, &exponent) == 0.5;
+}
+
+double ak_head_gain(double logit_scale) {
+    double gain = 1;
+    while (gain < LARGEST_HEAD_GAIN && 2 * gain * logit_scale <= LOGIT_SCALE) {
+        gain *= 2;
+    }
+    return gain;
 }
 
 ak_update_outcome ak_judge_gradients(const ak_gradient_range *range, double scale) {

@@ -17,6 +17,10 @@ typedef struct ak_gradient_range {
 
 bool ak_is_loss_scale(double scale);
 
+/* The further power of two for the logits' gradient, given its scale without. The head sums a term
+ * for each token of the vocabulary, and most would otherwise be too small to count. */
+double ak_head_gain(double logit_scale);
+
 ak_update_outcome ak_judge_gradients(const ak_gradient_range *range, double scale);
 
 /* Sets the scale for the next update. */

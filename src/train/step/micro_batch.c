@@ -16,6 +16,7 @@ typedef struct micro_batch {
     const int32_t *tokens;
     const int32_t *targets;
     double gradient_scale; /* of the logits; 0 if only the loss is wanted */
+    double head_gain;      /* a factor of that scale, which the head takes out again */
     ak_loss loss;
 } micro_batch;
 
@@ -176,6 +177,9 @@ static anekit_status run_backward_and_collect(ak_step *step, bool is_first) {
 
 static anekit_status run_backward(ak_step *step, const micro_batch *batch) {
     bool is_first = step->accumulated.loss.targets == 0;
+    if (step->chain.head_factor != NULL) {
+        AK_TRY(ak_write_rows(step->chain.head_factor, 0, 1, &(float){1 / (float)batch->head_gain}));
+    }
     if (is_first && step->model.dtype == ANEKIT_FP32) {
         AK_TRY(run_backward_in_place(step));
     } else {
@@ -186,7 +190,9 @@ static anekit_status run_backward(ak_step *step, const micro_batch *batch) {
 }
 
 anekit_status ak_step_accumulate(ak_step *step, const int32_t *tokens, const int32_t *targets) {
-    micro_batch batch = {tokens, targets, step->state.loss_scale / (double)token_count(step)};
+    double scale = step->state.loss_scale / (double)token_count(step);
+    double head_gain = step->adjusts_loss_scale ? ak_head_gain(scale) : 1;
+    micro_batch batch = {tokens, targets, scale * head_gain, head_gain};
     AK_TRY(count_targets(step, &batch));
     if (batch.loss.targets == 0) {
         return ANEKIT_OK;
@@ -199,7 +205,7 @@ anekit_status ak_step_accumulate(ak_step *step, const int32_t *tokens, const int
         return status;
     }
     /* The logits' own gradients come up to their scale, and no program watches them. */
-    double top = batch.gradient_scale < AK_SAFE_PEAK ? batch.gradient_scale : INFINITY;
+    double top = scale < AK_SAFE_PEAK ? scale : INFINITY;
     accumulated->range.peak = fmax(accumulated->range.peak, top);
     accumulated->loss.sum += batch.loss.sum;
     accumulated->loss.targets += batch.loss.targets;

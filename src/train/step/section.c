@@ -129,7 +129,7 @@ static anekit_status list_ports(ak_section *section, const ak_section_options *o
     return ANEKIT_OK;
 }
 
-static anekit_status differentiate(ak_section *section, const ak_graph *graph, bool recomputes,
+static anekit_status differentiate(ak_section *section, const ak_section_options *options,
                                    ak_graph **out_graphs) {
     const char **inputs =
         (const char **)ak_arena_alloc(&section->arena, section->weight_count + 1, sizeof(char *));
@@ -143,12 +143,18 @@ static anekit_status differentiate(ak_section *section, const ak_graph *graph, b
             inputs[spec.input_count++] = section->weights[i].name;
         }
     }
-    if (!recomputes) {
-        return ak_differentiate_pair(graph, &spec, &out_graphs[AK_FORWARD],
-                                     &out_graphs[AK_BACKWARD]);
-    }
-    out_graphs[AK_FORWARD] = ak_graph_retain(graph);
-    return ak_differentiate(graph, &spec, false, &out_graphs[AK_BACKWARD]);
+    bool has_head_factor = section->kind == AK_SECTION_HEAD && options->dtype == ANEKIT_FP16;
+    ak_graph *graph = NULL;
+    AK_TRY(ak_section_graph(section, options, has_head_factor, &graph));
+    bool recomputes = options->recomputes || has_head_factor;
+    anekit_status status = recomputes
+                               ? ak_differentiate(graph, &spec, false, &out_graphs[AK_BACKWARD])
+                               : ak_differentiate_pair(graph, &spec, &out_graphs[AK_FORWARD],
+                                                       &out_graphs[AK_BACKWARD]);
+    ak_graph_release(graph);
+    AK_TRY(status);
+    return recomputes ? ak_section_graph(section, options, false, &out_graphs[AK_FORWARD])
+                      : ANEKIT_OK;
 }
 
 /* The host reads every logit and every weight's gradient, so it sees their infinities itself. */
@@ -178,14 +184,11 @@ anekit_status ak_section_build(ak_section *section, ak_section_kind kind,
                                const ak_section_options *options) {
     section->kind = kind;
     AK_TRY(list_ports(section, options));
-    ak_graph *graph = NULL;
-    AK_TRY(ak_section_graph(section, options, &graph));
     ak_graph *graphs[AK_DIRECTIONS] = {0};
-    anekit_status status = differentiate(section, graph, options->recomputes, graphs);
+    anekit_status status = differentiate(section, options, graphs);
     if (status == ANEKIT_OK) {
         status = make_models(section, options, graphs);
     }
-    ak_graph_release(graph);
     ak_graph_release(graphs[AK_FORWARD]);
     ak_graph_release(graphs[AK_BACKWARD]);
     return status;

@@ -10,6 +10,11 @@
 /* Every section reads this, as [tokens, width]. */
 #define AK_STREAM_PORT "stream"
 
+/* In fp16 the head's backward program is that of the logits times this input, as [1, 1]. The
+ * logits' gradient can then be larger than the loss scale has it, and unlikely tokens still count.
+ */
+#define AK_HEAD_FACTOR_PORT "head_factor"
+
 typedef enum ak_direction {
     AK_FORWARD,
     AK_BACKWARD,
@@ -67,6 +72,6 @@ const char *ak_peak_port(ak_direction direction);
 
 /* The forward computation alone, once the section's weights and results are listed. */
 anekit_status ak_section_graph(const ak_section *section, const ak_section_options *options,
-                               ak_graph **out_graph);
+                               bool has_head_factor, ak_graph **out_graph);
 
 #endif

@@ -15,6 +15,8 @@
 typedef struct section_inputs {
     const ak_section *section;
     const ak_section_options *options;
+    bool has_head_factor;
+    ak_value *head_factor;
     ak_value **weights; /* as the section's */
     int64_t first_row;  /* of the tile of the head that is being emitted */
     ak_value *joined;   /* GPT-2's queries, keys and values */
@@ -65,6 +67,10 @@ static ak_value *apply_matrix(const ak_transformer *self, ak_llm_part part, ak_v
     ak_value *weight = find_weight(self, part, AK_ROLE_WEIGHT);
     ak_value *product = ak_emit_matmul(builder, x, false, weight, has_inputs_last);
     ak_value *bias = find_weight(self, part, AK_ROLE_BIAS);
+    ak_value *head_factor = ((const section_inputs *)self->context)->head_factor;
+    if (bias != NULL && head_factor != NULL) {
+        bias = ak_emit_binary(builder, AK_OP_mul, bias, head_factor);
+    }
     if (bias != NULL) {
         product = ak_emit_binary(builder, AK_OP_add, product, times(builder, bias, scale));
     }
@@ -143,6 +149,11 @@ static void emit_layer(ak_transformer *self, ak_value *x) {
 static void emit_head(const ak_transformer *self, ak_value *x) {
     section_inputs *inputs = self->context;
     x = ak_emit_final_norm(self, x);
+    if (inputs->has_head_factor) {
+        anekit_type type = ak_tensor_type(inputs->options->dtype, AK_DIMS(1, 1));
+        inputs->head_factor = anekit_builder_input(self->builder, AK_HEAD_FACTOR_PORT, &type);
+        x = ak_emit_binary(self->builder, AK_OP_mul, x, inputs->head_factor);
+    }
     for (size_t tile = 0; tile < inputs->section->result_count; tile++) {
         ak_value *logits = apply_matrix(self, AK_HEAD, x);
         anekit_builder_output(self->builder, inputs->section->results[tile], logits);
@@ -176,9 +187,10 @@ static void emit_section(section_inputs *inputs, anekit_builder *builder) {
 }
 
 anekit_status ak_section_graph(const ak_section *section, const ak_section_options *options,
-                               ak_graph **out_graph) {
-    section_inputs inputs = {section, options,
-                             (ak_value **)ak_alloc(section->weight_count, sizeof(ak_value *))};
+                               bool has_head_factor, ak_graph **out_graph) {
+    section_inputs inputs = {section, options, has_head_factor,
+                             .weights =
+                                 (ak_value **)ak_alloc(section->weight_count, sizeof(ak_value *))};
     anekit_builder *builder = NULL;
     anekit_status status = inputs.weights != NULL ? ak_builder_create("main", AK_IOS18, &builder)
                                                   : ANEKIT_OUT_OF_MEMORY;

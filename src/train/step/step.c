@@ -12,7 +12,7 @@
 /* The queue's default is for inference. One layer of a large batch can take longer. */
 #define SECONDS_FOR_ONE_RUN 3600
 
-static anekit_status add_note(ak_step *step, const char *note) {
+anekit_status ak_step_add_note(ak_step *step, const char *note) {
     AK_TRY(note != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY);
     for (size_t i = 0; i < step->note_count; i++) {
         if (strcmp(step->notes[i], note) == 0) {
@@ -26,7 +26,7 @@ static anekit_status add_note(ak_step *step, const char *note) {
 }
 
 static anekit_status note_failure(ak_step *step, const char *consequence) {
-    return add_note(
+    return ak_step_add_note(
         step, ak_arena_format(&step->arena, "%s, because %s", consequence, anekit_error_message()));
 }
 
@@ -36,7 +36,7 @@ static anekit_status note_placement(ak_step *step) {
             step->chain.sections[i / AK_DIRECTIONS].programs[i % AK_DIRECTIONS];
         for (size_t note = 0; note < anekit_program_note_count(program); note++) {
             const char *text = anekit_program_note(program, note);
-            AK_TRY(add_note(step, ak_arena_string(&step->arena, text, strlen(text))));
+            AK_TRY(ak_step_add_note(step, ak_arena_string(&step->arena, text, strlen(text))));
         }
     }
     return ANEKIT_OK;
@@ -85,7 +85,7 @@ anekit_status ak_step_rescale_stream(ak_step *step, double scale) {
     step->model.stream_scale = scale;
     step->state.stream_scale = scale;
     AK_TRY(prepare_chain(step));
-    return add_note(step, ak_arena_format(&step->arena,
+    return ak_step_add_note(step, ak_arena_format(&step->arena,
                                           "the residual stream is divided by %g to fit in fp16",
                                           1 / scale));
 }

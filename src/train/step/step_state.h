@@ -42,6 +42,9 @@ struct ak_step {
     ak_arena arena;
 };
 
+/* The text must last as long as the step; null stands for a failure to allocate it. */
+anekit_status ak_step_add_note(ak_step *step, const char *note);
+
 /* Compiles the chain again for another scale of the residual stream. */
 anekit_status ak_step_rescale_stream(ak_step *step, double scale);
 

@@ -143,6 +143,11 @@ static anekit_status judge(ak_step *step, ak_update_report *report) {
                                       "learning rate if training has diverged, or else use the "
                                       "cpu engine");
     }
+    /* Skipping would mend nothing, and so never end. */
+    if (report->outcome == AK_UPDATE_VANISHED && !step->adjusts_loss_scale) {
+        report->outcome = AK_UPDATE_APPLIED;
+        return ak_step_add_note(step, "gradients vanish in fp16 at this fixed loss scale; raise it, or let it adjust itself");
+    }
     return ANEKIT_OK;
 }
 
