@@ -128,13 +128,16 @@ static void add_layer(ak_schedule *schedule, const layer *made, const int64_t *f
             ? ak_spread_channels(schedule->chip, count)
             : ak_group_channels(schedule->chip, count, ak_extent(&result->type, roles.width),
                                 ak_extent(&result->type, roles.height));
+    int64_t terms = channels * job.taps[0] * job.taps[1];
+    groups =
+        ak_fit_channels(schedule->chip, groups, count, terms * made->kernel.layout.element_size);
     job.cores = groups.cores;
     job.lanes = groups.lanes;
     *job.kernel = made->kernel;
     job.kernel->filters = filters;
     job.kernel->table = job.table != NULL ? job.table->table : NULL;
     job.kernel->layout = (ak_hwx_weight_layout){.filters = count,
-                                                .terms = channels * job.taps[0] * job.taps[1],
+                                                .terms = terms,
                                                 .groups = 1,
                                                 .cores = groups.cores,
                                                 .lanes = groups.lanes,

@@ -151,8 +151,9 @@ ak_call_time ak_time_outline(const ak_outline *outline, const ak_rates *rates) {
 
 double ak_spread_of(const ak_call_time *time, const ak_rates *rates) {
     double host_us = time->dispatch_us + time->copy_us;
-    double rough_us =
-        time->by_bound_us[ANEKIT_BOUND_CPU] + time->by_bound_us[ANEKIT_BOUND_ELEMENTWISE];
+    double rough_us = time->by_bound_us[ANEKIT_BOUND_CPU] +
+                      time->by_bound_us[ANEKIT_BOUND_ELEMENTWISE] +
+                      time->by_bound_us[ANEKIT_BOUND_OVERHEAD] - time->dispatch_us;
     double weighted = host_us * AK_RATE(rates, call_spread) +
                       rough_us * AK_RATE(rates, rough_spread) +
                       (time->work_us - rough_us) * AK_RATE(rates, work_spread);
