@@ -72,7 +72,8 @@ function drawAdvice() {
     "advice",
     plan.advice.length === 0 && html("p", {}, "No known change is predicted to save time."),
     plan.advice.map((advice) => adviceCard(advice, true)),
-    rejected.length > 0 && html("details", {}, html("summary", { class: "muted" }, heading), rejected),
+    rejected.length > 0 &&
+      html("details", {}, html("summary", { class: "muted" }, heading), rejected),
   );
 }
 

@@ -59,7 +59,8 @@ function findingText({ line, op, name, message }) {
 }
 
 // The rules write code between backquotes.
-const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
+const withCode = (text) =>
+  text.split("`").map((part, i) => (i % 2 ? html("code", {}, part) : part));
 
 function findingGroup(findings) {
   const { rule, severity, remedy } = findings[0];

@@ -1,11 +1,12 @@
 """Advice: its rewrites against NumPy, and its gains against plans of the models that result."""
 
 import re
+import shlex
 
 import numpy as np
 import pytest
 
-from bench.arrays import save_arrays
+from bench.arrays import load_arrays, save_arrays
 from support.mil_text import Program
 from support.planned import conv_chain, interrupted
 
@@ -87,7 +88,9 @@ def test_space_to_depth_keeps_the_function(rewrite, shape, kernel, pad, dilation
         program, "space-to-depth", data, [convolve(hidden, second) * 1.5 + data, hidden]
     )
     assert ops_in(after).count("depth_to_space") == 2  # one for each output, and none between
-    moved = re.findall(r"\[\d+, (\d+), .*\]> \S+ = space_to_depth", (after / "model.mil").read_text())
+    moved = re.findall(
+        r"\[\d+, (\d+), .*\]> \S+ = space_to_depth", (after / "model.mil").read_text()
+    )
     assert moved and min(map(int, moved)) >= 16 * channels  # blocks of 4 or more
 
 
@@ -252,8 +255,9 @@ def test_the_gain_is_that_of_the_converted_model(anekit, tmp_path, kind, program
     before = anekit.json("plan", model, "--chip", "m4-max")
     advice = advice_of(before, kind)
     assert advice["automatic"] and advice["speedup"] > 1.3
-    flags = ("--advice", kind, "--chip", "m4-max", "--random-weights")
-    assert f"applied {kind}" in anekit("convert", model, *flags, "-o", tmp_path / "out").stderr
+    places = {"MODEL": model, "DIR": tmp_path / "out"}
+    command = [places.get(word, word) for word in shlex.split(advice["remedy"])[1:]]
+    assert f"applied {kind}" in anekit(*command, "--random-weights").stderr
     after = anekit.json("plan", tmp_path / "out", "--chip", "m4-max")
     assert after["latency_us"] == pytest.approx(advice["latency_us"], rel=0.01)
     assert advice["saved_us"] == pytest.approx(before["latency_us"] - advice["latency_us"])
@@ -320,7 +324,8 @@ def test_a_flexible_input_is_batched_within_its_range(anekit, tmp_path):
         func main<ios18>(tensor<fp16, [?, 64]> x)
             [FlexibleShapeInformation = tuple<tuple<string, dict<string, tensor<int32, [?]>>>,
                  tuple<string, dict<string, list<tensor<int32, [2]>, ?>>>>(
-                 (("DefaultShapes", {{"x", [2, 64]}}), ("RangeDims", {{"x", [[1, 10], [64, 64]]}})))] {
+                 (("DefaultShapes", {{"x", [2, 64]}}),
+                  ("RangeDims", {{"x", [[1, 10], [64, 64]]}})))] {
             tensor<fp16, [?, 64]> y = softmax(x = x, axis = int32(-1));
         } -> (y);
     }""")
@@ -348,3 +353,28 @@ def test_convert_says_what_it_cannot_apply(anekit, tmp_path, flags, message):
     model = interrupted("relu").save(tmp_path / "model")
     assert message in anekit("convert", model, *flags, "-o", tmp_path / "out", status=2).stderr
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["basic-pitch", "beat-tcn", "silero-vad-stateless"])
+def test_real_models_keep_their_results(anekit, corpus, tmp_path, name):
+    """These are fp16 in part, so a sum in another order may round to a neighbouring value."""
+    model = corpus / "corpus" / "mil" / name
+    result = anekit("convert", model, "--advice", "all", "--force", "-o", tmp_path / "out")
+    assert result.stderr.startswith("applied")
+    inputs = load_arrays(next((model / "cases").iterdir()) / "input")
+    before, after = (anekit.run_model(path, inputs) for path in (model, tmp_path / "out"))
+    for output, values in before.items():
+        np.testing.assert_allclose(after[output], values, atol=2e-3 * np.abs(values).max())
+
+
+def test_int8_weights_stay_int8_off_the_notch(anekit, tmp_path):
+    """A core's share is 128 filters of 8192 bytes."""
+    model = widening(8192, 2048).save(tmp_path / "model")
+    anekit("quantize", model, "--random-weights", "-o", tmp_path / "int8")
+    anekit(
+        "convert", tmp_path / "int8", "--advice", "notch", "--chip", "m4", "-o", tmp_path / "out"
+    )
+    assert ops_in(tmp_path / "out").count("constexpr_affine_dequantize") == 2
+    inputs = {"x000": draw(0, 1, 8192, 1, 32) * 500}
+    before, after = (anekit.run_model(tmp_path / name, inputs) for name in ("int8", "out"))
+    np.testing.assert_allclose(*before.values(), *after.values(), rtol=1e-3, atol=1e-3)

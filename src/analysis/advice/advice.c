@@ -57,8 +57,9 @@ static anekit_status add_edited(ak_adviser *adviser, const edit_advice *entry,
                                          ak_outcome_of(adviser->plan).calls, edited->outcome.calls);
     }
     if (advice.is_automatic) {
-        advice.remedy = ak_arena_format(arena, "anekit convert MODEL --advice %s -o DIR",
-                                        anekit_advice_name(entry->kind));
+        advice.remedy =
+            ak_arena_format(arena, "anekit convert MODEL --advice %s --chip '%s' -o DIR",
+                            anekit_advice_name(entry->kind), adviser->plan->chip);
     }
     return ak_adviser_add(adviser, advice, edited->changed);
 }
