@@ -14,7 +14,7 @@ CORPUS_MODELS = ("whisper-large-encoder", "whisper-large-decoder", "parakeet-enc
 # With few channels, and an odd number of them, most kinds of advice have something to try.
 PAIRS = {
     "512 channels": (Chain(64, 512), Chain(640, 512)),
-    "12 channels": (Chain(500, 12, 8), Chain(5000, 12, 8)),
+    "12 channels": (Chain(100, 12, 8), Chain(1000, 12, 8)),
 }
 
 

@@ -10,13 +10,10 @@
 #include "target/legalize/constants.h"
 
 #define MOST_CHANNELS 64
-#define MOST_FOLDED_WEIGHTS ((int64_t)1 << 22)
+#define MOST_FOLDED_WEIGHTS ((int64_t)1 << 20)
 
 /* With a block of 2, Apple's compiler turns the move itself into a convolution. */
-static const struct {
-    int64_t block;
-    bool is_grouped; /* a 1x1 layer has a group for each pixel, rather than zeros between them */
-} variants[] = {{4, true}, {4, false}, {8, true}, {8, false}};
+static const int64_t blocks[] = {4, 8};
 
 typedef struct folding {
     int64_t block;
@@ -32,7 +29,7 @@ static bool keeps_size(const ak_window *window, int axis, int64_t block) {
 
 static bool fold_layer(const ak_node *node, int variant, folding *out) {
     ak_window *old = &out->old;
-    int64_t block = out->block = variants[variant].block;
+    int64_t block = out->block = blocks[variant];
     if (node->op->id != AK_OP_conv || !ak_is_dense_layer(node) ||
         ak_window_resolve(&(ak_call){node}, old) != ANEKIT_OK || old->rank != 2 ||
         ak_max(old->in_channels, old->out_channels) > MOST_CHANNELS || !keeps_size(old, 0, block) ||
@@ -47,8 +44,9 @@ static bool fold_layer(const ak_node *node, int variant, folding *out) {
         folded->kernel[axis] = folded->before[axis] + 1 + folded->after[axis];
         folded->dilation[axis] = 1;
     }
+    /* A 1x1 layer has a group for each pixel; a larger kernel has zeros where no tap falls. */
     bool is_pointwise = folded->kernel[0] == 1 && folded->kernel[1] == 1;
-    folded->groups = is_pointwise && variants[variant].is_grouped ? block * block : 1;
+    folded->groups = is_pointwise ? block * block : 1;
     out->weight = ak_tensor_type(ak_node_input(node, "weight")->array.type.dtype,
                                  AK_DIMS(old->out_channels * block * block,
                                          old->in_channels * block * block / folded->groups,
@@ -176,11 +174,11 @@ static ak_value *rewrite_pointwise(ak_editor *editor, const ak_node *node, int64
 }
 
 static ak_value *rewrite(ak_editor *editor, const ak_node *node, int variant) {
-    int64_t block = variants[variant].block;
+    int64_t block = blocks[variant];
     ak_value *result = node->op->id == AK_OP_conv ? rewrite_layer(editor, node, variant)
                                                   : rewrite_pointwise(editor, node, block);
     editor->shadows[node->results[0]->id] = result;
     return result != NULL ? emit_move(editor->builder, AK_OP_depth_to_space, result, block) : NULL;
 }
 
-const ak_edit ak_space_to_depth_edit = {sizeof variants / sizeof *variants, visit, rewrite};
+const ak_edit ak_space_to_depth_edit = {sizeof blocks / sizeof *blocks, visit, rewrite};
