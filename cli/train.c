@@ -1,41 +1,17 @@
 /* anekit train: trains or fine-tunes a language model. */
 #include <inttypes.h>
-#include <signal.h>
-#include <stdio.h>
 
 #include "common.h"
+#include "interrupt.h"
 #include "print.h"
 #include "train_job.h"
 #include "train_options.h"
 #include "train_report.h"
 
-static volatile sig_atomic_t caught_signal;
-
-/* A second Ctrl-C ends the process at once. Other signals may well come twice. */
-static void note_signal(int number) {
-    if (number == SIGINT) {
-        (void)signal(SIGINT, SIG_DFL);
-    }
-    caught_signal = number;
-}
-
-static void catch_signals(void) {
-    struct sigaction action = {.sa_flags = SA_RESTART};
-    action.sa_handler = note_signal;
-    (void)sigaction(SIGINT, &action, NULL);
-    (void)sigaction(SIGTERM, &action, NULL);
-    struct sigaction hangup;
-    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) { /* nohup */
-        (void)sigaction(SIGHUP, &action, NULL);
-    }
-    /* Ctrl-C also ends a `tee` that reads the progress, and the save must outlive it. */
-    (void)signal(SIGPIPE, SIG_IGN);
-}
-
 /* Only rank 0 has a report. */
 static bool take_progress(void *user, const anekit_progress *progress) {
     cli_train_report *report = user;
-    bool goes_on = caught_signal == 0;
+    bool goes_on = !cli_is_interrupted();
     if (report != NULL) {
         cli_train_report_step(report, progress);
         if (!goes_on) {
@@ -70,7 +46,7 @@ static cli_exit run_training(const cli_args *args, const anekit_training_options
                              int rank) {
     anekit_training *training = NULL;
     CLI_TRY(cli_check(anekit_training_open(options, &training)));
-    catch_signals();
+    cli_catch_interrupts();
     cli_exit result = CLI_DONE;
     if (rank == 0) {
         result = lead(args, options, training);
@@ -91,11 +67,8 @@ static cli_exit train(const cli_args *args) {
         result = run_training(args, &options, job.group.rank);
     }
     cli_job_leave(&job, result);
-    /* Only by dying of the signal does it tell a shell to end its script too. */
-    if (caught_signal != 0 && result == CLI_DONE) {
-        (void)fflush(stdout);
-        (void)signal(caught_signal, SIG_DFL);
-        (void)raise(caught_signal);
+    if (result == CLI_DONE) {
+        cli_end_if_interrupted();
     }
     return result;
 }
