@@ -1,5 +1,7 @@
 /* What people type or keep in a spreadsheet: tables of workloads, fitted costs, and the samples of
  * an activation. The input is given to each reader. */
+#include <string.h>
+
 #include "anekit/workloads.h"
 #include "fuzz/files.h"
 
@@ -50,13 +52,14 @@ static bool read_costs(const char *path) {
     return true;
 }
 
+/* A fit takes a thousand times as long as the reading. So two rows are added that contradict each
+ * other, which stops it once every row has been read. */
 static bool read_samples(const char *path) {
+    static const uint8_t rows[] = "\n0,0\n0,1\n";
+    fuzz_append("table", (fuzz_bytes){rows, sizeof rows - 1});
     anekit_activation table;
-    if (!fuzz_try(anekit_activation_load(path, &table, NULL))) {
-        return false;
-    }
-    fuzz_note_bytes(&table, sizeof table);
-    return true;
+    return fuzz_try(anekit_activation_load(path, &table, NULL)) ||
+           strstr(anekit_error_message(), "two values at") != NULL;
 }
 
 bool fuzz_target(fuzz_bytes input) {

@@ -37,7 +37,8 @@ def ints(*values):
 
 
 def weights(kind, path="w"):
-    return f'{kind} y = const()[val = {kind}(BLOBFILE(path = string("{path}"), offset = uint64(64)))];'
+    blob = f'BLOBFILE(path = string("{path}"), offset = uint64(64))'
+    return f"{kind} y = const()[val = {kind}({blob})];"
 
 
 def nested_blocks(depth):
@@ -166,7 +167,9 @@ def test_refused_at_once(anekit, llm, tmp_path, case):
 
 
 def test_too_many_tasks(anekit, tmp_path):
-    (tmp_path / "m.mil").write_text(mil("tensor<fp16, [1, 8]> x", "tensor<fp16, [1, 8]> y = relu(x = x);"))
+    (tmp_path / "m.mil").write_text(
+        mil("tensor<fp16, [1, 8]> x", "tensor<fp16, [1, 8]> y = relu(x = x);")
+    )
     anekit("compile", tmp_path / "m.mil", "-o", tmp_path / "m.hwx")
     stream = Compiled(anekit, tmp_path, tmp_path / "m.hwx", None).section("__text")
     header, task = stream[:16], stream[16:]
