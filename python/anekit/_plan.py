@@ -20,7 +20,7 @@ from anekit._library import (
     struct,
 )
 from anekit._model import Model, function_of
-from anekit._records import Int, Int64, Member, Size, from_report, named, record
+from anekit._records import Int, Int64, Member, Size, from_report, named, pointer_to, record
 from anekit._sources import Source, Weights
 
 if TYPE_CHECKING:
@@ -173,7 +173,7 @@ class Advice:
 class AdviceReport:
     """What `advise` tried, the largest advised gain first."""
 
-    latency_us: float  # of the model as it was given
+    plan: Annotated[Plan, pointer_to(Plan)]  # of the model as it was given
     items: tuple[Advice, ...] = field(metadata={"count": "count"})
 
 

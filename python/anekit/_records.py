@@ -78,6 +78,11 @@ def c_type_of(cls: type) -> Any:
     return _MEMBERS[cls].c_type
 
 
+def pointer_to(cls: type) -> Member:
+    """A pointer, never null, to one record."""
+    return Member(POINTER(c_type_of(cls)), lambda pointer: from_struct(cls, pointer.contents))
+
+
 def from_struct(cls: type[Record], value: Any) -> Record:
     return _MEMBERS[cls].read(value)
 

@@ -76,6 +76,7 @@ def test_plan_and_advice_are_the_tools_and_need_no_weights(anekit, tmp_path):
 
     advised = [item.summary for item in ak.advise(path, chip="m1").items if item.is_advised]
     assert advised and advised == [item["summary"] for item in expected["advice"]]
+    assert ak.advise(path, chip="m1").plan.latency_us == ak.plan(path, chip="m1").latency_us
     # The conv leaves out parameters that the compiler wants.
     assert {finding.rule.id for finding in ak.check(path).errors} == {"T3"}
     with pytest.raises(ak.NotFoundError, match="absent.json"):
