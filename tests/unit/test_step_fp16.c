@@ -15,6 +15,7 @@
 /* Of a parameter's gradient, relative to fp32. The engine's tables alone are off by about 1%. */
 #define GRADIENT_ERROR 0.03
 #define CHIP_COUNT 6
+#define MOST_TOTALS 8
 
 static void assert_gradients_match(small_step *model, small_step *expected) {
     small_step_accumulate(model, 1);
@@ -46,6 +47,7 @@ static void gradients_are_near_those_of_fp32(void **state) {
         small_step_open(&expected, &config,
                         (ak_step_options){"cpu", .batch = cases[i].options.batch});
         assert_gradients_match(&model, &expected);
+        assert_int_equal(ak_step_get_counters(model.step).dispatches, 2 * (config.layers + 1));
         small_step_close(&model);
         small_step_close(&expected);
     }
@@ -154,6 +156,38 @@ static void the_peak_shows_an_overflow_that_a_later_op_hides(void **state) {
     ak_stage_release(&stage);
 }
 
+/* The other process's totals are kept by its own update, and added in this one's. */
+static anekit_status exchange_totals(void *context, float *gradients, int64_t gradient_count,
+                                     double *totals, int64_t total_count) {
+    (void)gradients;
+    (void)gradient_count;
+    double *shared = context;
+    assert_in_range(total_count, 1, MOST_TOTALS);
+    for (int64_t i = 0; i < total_count; i++) {
+        shared[i] += totals[i];
+        totals[i] = shared[i];
+    }
+    return ANEKIT_OK;
+}
+
+static void processes_agree_on_overflow_and_on_the_stream_scale(void **state) {
+    (void)state;
+    ak_llm_config config = small_config("llama");
+    double shared[MOST_TOTALS] = {0};
+    ak_step_options options = {"sim", .sum = exchange_totals, .sum_context = shared};
+    small_step troubled;
+    small_step calm;
+    small_step_open(&troubled, &config, options);
+    small_step_open(&calm, &config, options);
+    assert_ok(ak_step_set_state(troubled.step,
+                                &(ak_step_state){.loss_scale = 0x1p22, .stream_scale = 0.25}));
+    assert_int_equal(small_step_train(&troubled, 1).outcome, AK_UPDATE_OVERFLOWED);
+    assert_int_equal(small_step_train(&calm, 2).outcome, AK_UPDATE_OVERFLOWED);
+    assert_true(ak_step_get_state(calm.step).stream_scale == 0.25);
+    small_step_close(&troubled);
+    small_step_close(&calm);
+}
+
 static void a_stream_beyond_fp16_is_scaled_down(void **state) {
     (void)state;
     ak_llm_config config = small_config("llama");
@@ -224,6 +258,7 @@ int main(void) {
         cmocka_unit_test(a_bad_scale_skips_updates_until_it_is_mended),
         cmocka_unit_test(a_fixed_scale_stays),
         cmocka_unit_test(the_peak_shows_an_overflow_that_a_later_op_hides),
+        cmocka_unit_test(processes_agree_on_overflow_and_on_the_stream_scale),
         cmocka_unit_test(a_stream_beyond_fp16_is_scaled_down),
         cmocka_unit_test(stories110m_is_four_legal_programs_on_every_chip),
     };

@@ -85,9 +85,9 @@ anekit_status ak_step_rescale_stream(ak_step *step, double scale) {
     step->model.stream_scale = scale;
     step->state.stream_scale = scale;
     AK_TRY(prepare_chain(step));
-    return ak_step_add_note(step, ak_arena_format(&step->arena,
-                                          "the residual stream is divided by %g to fit in fp16",
-                                          1 / scale));
+    return ak_step_add_note(
+        step, ak_arena_format(&step->arena, "the residual stream is divided by %g to fit in fp16",
+                              1 / scale));
 }
 
 static anekit_status describe_model(const ak_parameters *parameters, const ak_step_options *options,

@@ -15,6 +15,7 @@ enum {
     TARGET_TOTAL,
     PEAK_TOTAL,
     VANISHED_TOTAL,
+    STREAM_TOTAL,
     TOTAL_COUNT
 };
 
@@ -99,13 +100,17 @@ static anekit_status sum_over_processes(ak_step *step) {
         [TARGET_TOTAL] = (double)accumulated->loss.targets,
         [PEAK_TOTAL] = pow(accumulated->range.peak, PEAK_POWER),
         [VANISHED_TOTAL] = accumulated->range.has_vanished,
+        [STREAM_TOTAL] = pow(step->state.stream_scale, -PEAK_POWER),
     };
     AK_TRY(step->sum(step->sum_context, parameters->gradients, parameters->block_count, totals,
                      TOTAL_COUNT));
     accumulated->loss = (ak_loss){totals[LOSS_TOTAL], (int64_t)totals[TARGET_TOTAL]};
     accumulated->range =
         (ak_gradient_range){pow(totals[PEAK_TOTAL], 1.0 / PEAK_POWER), totals[VANISHED_TOTAL] > 0};
-    return ANEKIT_OK;
+    /* All take the smallest scale that any has needed, so that one saved state serves them all. */
+    double stream_scale = ldexp(1, -(ilogb(totals[STREAM_TOTAL]) / PEAK_POWER));
+    return stream_scale < step->state.stream_scale ? ak_step_rescale_stream(step, stream_scale)
+                                                   : ANEKIT_OK;
 }
 
 static void schedule(ak_step *step, const ak_update_options *options, double norm) {
@@ -146,7 +151,9 @@ static anekit_status judge(ak_step *step, ak_update_report *report) {
     /* Skipping would mend nothing, and so never end. */
     if (report->outcome == AK_UPDATE_VANISHED && !step->adjusts_loss_scale) {
         report->outcome = AK_UPDATE_APPLIED;
-        return ak_step_add_note(step, "gradients vanish in fp16 at this fixed loss scale; raise it, or let it adjust itself");
+        return ak_step_add_note(
+            step,
+            "gradients vanish in fp16 at this fixed loss scale; raise it, or let it adjust itself");
     }
     return ANEKIT_OK;
 }
