@@ -94,7 +94,7 @@ def npy() -> Seeds:
     for index, dtype in enumerate(["<f2", ">f4", "<f8", "i1", ">u2", "<i4", ">i8", "?"]):
         array = np.arange(6).reshape(1, 2, 3).astype(dtype, order="F" if index % 2 else "C")
         file = io.BytesIO()
-        np.lib.format.write_array(file, array, version=[(1, 0), (2, 0), (3, 0)][index % 3])
+        np.lib.format.write_array(file, array, (1 + index % 3, 0))  # type: ignore[no-untyped-call]
         seeds[array.dtype.name] = file.getvalue()
     return seeds
 

@@ -59,32 +59,34 @@ static anekit_status refuse_other_kinds(const ak_data_file *file, ak_span conten
     return ANEKIT_OK;
 }
 
-static bool starts_with_json_line(ak_span content) {
+static anekit_status judge_first_line(ak_span content, ak_data_format *out_format) {
     size_t start = ak_byte_order_mark_size(content.data, content.size);
     const char *end = memchr(content.data, '\n', content.size);
     size_t size = (end != NULL ? (size_t)(end - content.data) : content.size) - start;
     json_t *line = NULL;
     json_error_t error;
-    bool is_object =
-        ak_json_parse(content.data + start, size, AK_JSON_LINE_FLAGS, &line, &error) == ANEKIT_OK &&
-        json_is_object(line);
+    anekit_status status =
+        ak_json_parse(content.data + start, size, AK_JSON_LINE_FLAGS, &line, &error);
+    *out_format = json_is_object(line) ? AK_DATA_JSONL : AK_DATA_TEXT;
     json_decref(line);
-    return is_object;
+    return status == ANEKIT_OUT_OF_MEMORY ? status : ANEKIT_OK;
 }
 
-static ak_data_format guess_format(const ak_data_file *file, ak_span content) {
+static anekit_status guess_format(ak_data_file *file, ak_span content) {
+    file->format = AK_DATA_TOKENS;
     if (ak_has_token_header(file->file)) {
-        return AK_DATA_TOKENS;
+        return ANEKIT_OK;
     }
     for (size_t i = 0; i < AK_COUNT_OF(SUFFIXES); i++) {
         if (ak_path_has_suffix(file->path, SUFFIXES[i].text)) {
-            return SUFFIXES[i].format;
+            file->format = SUFFIXES[i].format;
+            return ANEKIT_OK;
         }
     }
     if (memchr(content.data, 0, (size_t)ak_min((int64_t)content.size, SAMPLE_SIZE)) != NULL) {
-        return AK_DATA_TOKENS;
+        return ANEKIT_OK;
     }
-    return starts_with_json_line(content) ? AK_DATA_JSONL : AK_DATA_TEXT;
+    return judge_first_line(content, &file->format);
 }
 
 anekit_status ak_data_file_open(const char *path, const char *format, ak_data_file *file) {
@@ -99,8 +101,7 @@ anekit_status ak_data_file_open(const char *path, const char *format, ak_data_fi
         return find_format(format, &file->format);
     }
     AK_TRY(refuse_other_kinds(file, content));
-    file->format = guess_format(file, content);
-    return ANEKIT_OK;
+    return guess_format(file, content);
 }
 
 anekit_status ak_data_file_read(ak_data_file *file, const anekit_tokenizer *tokenizer,

@@ -85,7 +85,9 @@ static json_t *state_json(const anekit_training *training) {
 }
 
 static json_t *record_json(const anekit_training *training) {
-    json_t *record = json_copy(training->identity);
+    /* json_copy would leave a member out, and say nothing, if memory ran out. */
+    json_t *record = json_pack("{sO sO}", "model", json_object_get(training->identity, "model"),
+                               "data", json_object_get(training->identity, "data"));
     ak_json_set(&record, "settings", settings_json(training));
     ak_json_set(&record, "state", state_json(training));
     return record;
