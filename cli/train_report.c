@@ -25,13 +25,21 @@ static const char *note_at(anekit_training *training, size_t index) {
                        : anekit_trainer_note(anekit_training_trainer(training), index - own);
 }
 
+/* The step may add to them at any time. */
+static void print_new_notes(cli_train_report *report) {
+    for (const char *note; (note = note_at(report->training, report->notes_shown)) != NULL;
+         report->notes_shown++) {
+        cli_train_report_end_line(report);
+        cli_note("anekit: note: %s\n", note);
+    }
+}
+
 cli_train_report cli_train_report_start(anekit_training *training,
                                         const anekit_training_options *options) {
     anekit_trainer_info info = anekit_trainer_describe(anekit_training_trainer(training));
     anekit_progress progress = anekit_training_progress(training);
-    for (size_t i = 0; note_at(training, i) != NULL; i++) {
-        cli_note("anekit: note: %s\n", note_at(training, i));
-    }
+    cli_train_report report = {training, options, isatty(STDERR_FILENO), .start_ms = cli_now_ms()};
+    print_new_notes(&report);
     cli_note("model: %s, %" PRId64 " parameters", info.architecture, info.parameters);
     if (info.trained_parameters != info.parameters) {
         cli_note(", of which %" PRId64 " are trained", info.trained_parameters);
@@ -49,7 +57,7 @@ cli_train_report cli_train_report_start(anekit_training *training,
     if (progress.step > 0) {
         cli_note("resuming after step %" PRId64 "\n", progress.step);
     }
-    return (cli_train_report){training, options, isatty(STDERR_FILENO), .start_ms = cli_now_ms()};
+    return report;
 }
 
 static void print_duration(double seconds) {
@@ -98,6 +106,7 @@ static void print_line(cli_train_report *report, const anekit_progress *progress
 }
 
 void cli_train_report_step(cli_train_report *report, const anekit_progress *progress) {
+    print_new_notes(report);
     bool is_first = progress->step == progress->first_step + 1;
     report->first_step_ms = is_first ? cli_now_ms() : report->first_step_ms;
     report->step_seconds += (double)progress->step_tokens / progress->tokens_per_second;
@@ -173,7 +182,7 @@ cli_exit cli_train_report_summary(const cli_train_report *report, bool as_json) 
     cli_print("%s step %" PRId64 " of %" PRId64 ": loss %.4f",
               progress.step == progress.steps ? "finished" : "stopped after", progress.step,
               progress.steps, progress.update.loss);
-    if (progress.validation_tokens > 0) {
+    if (progress.validated_step == progress.step) {
         cli_print(", validation loss %.4f (from %.4f)", progress.validation_loss,
                   progress.initial_validation_loss);
     }

@@ -10,6 +10,7 @@ typedef struct cli_train_report {
     const anekit_training_options *options;
     bool is_terminal;
     bool has_open_line; /* which the next one will replace */
+    size_t notes_shown;
     double start_ms;
     double shown_ms;
     double first_step_ms; /* when it ended */

@@ -76,7 +76,7 @@ typedef struct anekit_trainer_info {
 
 ANEKIT_API anekit_trainer_info anekit_trainer_describe(const anekit_trainer *trainer);
 
-/* What the user should be told about the placement. Null past the last. */
+/* What the user should be told about the placement. Steps may add more. Null past the last. */
 ANEKIT_API const char *anekit_trainer_note(const anekit_trainer *trainer, size_t index);
 
 /* Both take a micro-batch, and for each token the one that should follow it. The first adds to the

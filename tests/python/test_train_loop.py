@@ -130,6 +130,13 @@ def test_the_simulated_engine_is_reported(anekit, tmp_path):
     assert summary["ane_flop_share"] > 0.9
 
 
+def test_trouble_during_a_run_is_told(anekit, tmp_path):
+    run = tiny_run(anekit, tmp_path, steps=2).having("--engine", "sim")
+    result = anekit(*run.arguments("--loss-scale", 2**-10), status=None)
+
+    assert "vanish" in result.stderr.partition("steps: ")[2]
+
+
 def test_a_large_preset_reads_bytes_unless_it_gets_tokens(anekit, tmp_path):
     summary = tiny_run(anekit, tmp_path, steps=1).having("--preset", "stories15m")()
 
