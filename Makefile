@@ -13,6 +13,7 @@ all:
 demo:
 	@scripts/build.sh anekit_cli demo
 	@$(ANEKIT_BUILD)/demo
+	@scripts/demo-train.sh
 
 install: all
 	cmake --install $(ANEKIT_BUILD) --prefix "$(PREFIX)"

@@ -15,6 +15,7 @@ mpi      program:mpirun                openmpi-bin            open-mpi
 mpi      debian:libopenmpi-dev         libopenmpi-dev         -
 python   python:                       python3-venv           python@3.12
 long     program:valgrind              valgrind               -
+long     program:chromium              chromium               -
 format   program:clang-format          clang-format           clang-format
 tidy     program:clang-tidy            clang-tidy             llvm
 package  program:mandoc                mandoc                 mandoc
