@@ -30,7 +30,7 @@ static void test_tables_as_people_save_them(void **state) {
     check_row(
         scratch_write_text(
             "sheet.csv",
-            "\xef\xbb\xbfMy Mac,,\r\nAPI,Source,Chip,Family,Params,latency_us,\r\n"
+            "\xef\xbb\xbfMy Mac,,\r\nAPI,Source,Chip,Family,Params,Latency (us),\r\n"
             "inmem,\"\"\"A title\"\", 2026\",m4-pro, conv ,c=64 h=8 w=8,1.015E+02,\r\n,,,,,,\r\n"),
         3);
     static const char text[] = HEADER ROW;

@@ -1,7 +1,7 @@
 /* Reading and writing tables of workloads. */
+#include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "analysis/workloads/recipe.h"
 #include "base/checked.h"
@@ -44,11 +44,22 @@ typedef struct reader {
     size_t places[AK_COUNT_OF(columns)];
 } reader;
 
+/* By letters and digits alone, so that "Latency (us)" is latency_us. */
+static bool is_heading(const char *cell, const char *name) {
+    for (;; cell++, name++) {
+        cell += strspn(cell, " _-()[]");
+        name += *name == '_';
+        if (tolower((unsigned char)*cell) != *name || *name == '\0') {
+            return *cell == '\0' && *name == '\0';
+        }
+    }
+}
+
 static anekit_status place_columns(reader *self, const ak_cells *cells) {
     for (size_t i = 0; i < AK_COUNT_OF(columns); i++) {
         self->places[i] = ABSENT;
         for (size_t cell = 0; cell < cells->count && cell < AK_MOST_CELLS; cell++) {
-            if (strcasecmp(cells->of[cell], columns[i].name) != 0) {
+            if (!is_heading(cells->of[cell], columns[i].name)) {
                 continue;
             }
             if (self->places[i] != ABSENT) {
@@ -129,7 +140,7 @@ static anekit_status read_row(reader *self, char *line, int number) {
     bool is_header = true;
     for (size_t i = 0; i < AK_COUNT_OF(columns); i++) {
         is_header = is_header && (self->places[i] == ABSENT ||
-                                  strcasecmp(cells.of[self->places[i]], columns[i].name) == 0);
+                                  is_heading(cells.of[self->places[i]], columns[i].name));
     }
     if (is_header) {
         return ANEKIT_OK;
