@@ -4,10 +4,12 @@
 #include "base/checked.h"
 #include "ir/model.h"
 #include "passes/differentiate.h"
+#include "target/tiling.h"
 #include "train/step/watch.h"
 
 /* The most that every chip takes along one axis, and contracts in one product. */
 #define LARGEST_TILE 16384
+#define MOST_SMALL_TILES 64
 #define TILE_MULTIPLE 32 /* fp16 rows then need no padding */
 
 static const struct {
@@ -88,14 +90,22 @@ static anekit_status add_weight(ak_section *section, const ak_section_options *o
     return name != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY;
 }
 
+/* The Neural Engine reads a tile that it cannot stage whole again for each few rows of the result.
+ */
+static int64_t count_tiles(const ak_section_options *options) {
+    int64_t vocabulary = options->parameters->config.vocabulary;
+    int64_t rows = ak_max(AK_WHOLE_SOURCE_BYTES / 2 / options->parameters->config.width, 1);
+    int64_t small = options->dtype == ANEKIT_FP16 ? ak_ceil_div(vocabulary, rows) : 1;
+    return ak_max(ak_min(small, MOST_SMALL_TILES), ak_ceil_div(vocabulary, LARGEST_TILE));
+}
+
 static anekit_status add_tiles(ak_section *section, const ak_section_options *options) {
     const ak_parameters *parameters = options->parameters;
     const ak_parameter *weight = ak_parameters_at(
         parameters, 0, parameters->ties_head ? AK_EMBEDDING : AK_HEAD, AK_ROLE_WEIGHT);
     const ak_parameter *bias = ak_parameters_at(parameters, 0, AK_HEAD, AK_ROLE_BIAS);
     int64_t vocabulary = parameters->config.vocabulary;
-    int64_t size =
-        ak_round_up(ak_ceil_div(vocabulary, ak_ceil_div(vocabulary, LARGEST_TILE)), TILE_MULTIPLE);
+    int64_t size = ak_round_up(ak_ceil_div(vocabulary, count_tiles(options)), TILE_MULTIPLE);
     for (int64_t first = 0; first < vocabulary; first += size) {
         int64_t rows = ak_min(size, vocabulary - first);
         const char *name = ak_arena_format(&section->arena, "logits_%d", (int)first);
@@ -108,7 +118,7 @@ static anekit_status add_tiles(ak_section *section, const ak_section_options *op
 }
 
 static anekit_status list_ports(ak_section *section, const ak_section_options *options) {
-    size_t tiles = (size_t)ak_ceil_div(options->parameters->config.vocabulary, LARGEST_TILE);
+    size_t tiles = (size_t)count_tiles(options);
     section->weights = ak_arena_alloc(&section->arena, (AK_PART_COUNT + tiles) * AK_ROLE_COUNT,
                                       sizeof(ak_weight_port));
     section->results = (const char **)ak_arena_alloc(&section->arena, tiles, sizeof(char *));

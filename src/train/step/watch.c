@@ -6,9 +6,12 @@
 #include "ir/emit.h"
 #include "ir/rewrite.h"
 
+#define MOST_SHAPES 8
+
 typedef struct watcher {
     const ak_watch_options *options;
-    bool *is_reached; /* by value id */
+    bool *is_reached;                 /* by value id */
+    ak_value *row_peaks[MOST_SHAPES]; /* so far, one for each shape */
     ak_value *peak;
 } watcher;
 
@@ -56,13 +59,27 @@ static bool needs_watching(const watcher *self, const ak_graph *graph, const ak_
     }
 }
 
-static void watch(watcher *self, anekit_builder *builder, ak_value *value) {
-    unsigned axes = (1U << ak_type_of(value)->rank) - 1;
-    ak_value *largest = ak_emit_unary(builder, AK_OP_abs, value);
-    largest = ak_emit_reduce(builder, AK_OP_reduce_max, largest, axes);
+static void add_to_peak(watcher *self, anekit_builder *builder, ak_value *rows) {
+    unsigned axes = (1U << ak_type_of(rows)->rank) - 1;
+    ak_value *largest = ak_emit_reduce(builder, AK_OP_reduce_max, rows, axes);
     largest = ak_emit_reshape(builder, largest, AK_DIMS(1, 1));
     self->peak =
         self->peak != NULL ? ak_emit_binary(builder, AK_OP_maximum, self->peak, largest) : largest;
+}
+
+/* Row by row, which the engine can do on each tile while that is on chip. A reduction of the whole
+ * would have to fetch the tensor from DRAM again. */
+static void watch(watcher *self, anekit_builder *builder, ak_value *value) {
+    ak_value *rows =
+        ak_emit_reduce(builder, AK_OP_reduce_max, ak_emit_unary(builder, AK_OP_abs, value),
+                       (1U << ak_type_of(value)->rank) >> 1);
+    for (ak_value **held = self->row_peaks; held < self->row_peaks + MOST_SHAPES; held++) {
+        if (*held == NULL || ak_same_shape(ak_type_of(*held), ak_type_of(rows))) {
+            *held = *held != NULL ? ak_emit_binary(builder, AK_OP_maximum, *held, rows) : rows;
+            return;
+        }
+    }
+    add_to_peak(self, builder, rows);
 }
 
 static anekit_status copy_and_watch(ak_rewriter *rewriter, const ak_node *node) {
@@ -79,6 +96,9 @@ static anekit_status copy_and_watch(ak_rewriter *rewriter, const ak_node *node) 
         watch(self, rewriter->builder, copy->results[0]);
     }
     if (node->next == NULL) {
+        for (size_t i = 0; i < MOST_SHAPES && self->row_peaks[i] != NULL; i++) {
+            add_to_peak(self, rewriter->builder, self->row_peaks[i]);
+        }
         anekit_builder_output(rewriter->builder, self->options->name, self->peak);
     }
     return anekit_builder_status(rewriter->builder);
