@@ -13,6 +13,9 @@
 /* Blocks that load their operands are larger, to spread the cost of that. */
 #define LOADED_ROWS 320
 #define LOADED_DEPTH 512
+#define NARROW_BLOCK 128
+#define WIDE_BLOCK 512
+#define BLOCKS_PER_THREAD 16
 /* A triangle is followed in steps of this many rows. */
 #define SKIPPING_ROWS 36
 #define WHOLE_DEPTH 1024
@@ -75,7 +78,7 @@ static void choose_loaded_blocks(const ak_kernels *kernels, ak_product_job *job,
         bool rows_split = rows >= (int64_t)LEAST_BLOCK_TILES * kernels->tile_rows;
         bool columns_split = columns >= kernels->panel_width;
         if (blocks % threads == 0 || blocks >= 8 * threads || !(rows_split || columns_split)) {
-            return;
+            break;
         }
         if (columns_split && (columns >= rows || !rows_split)) {
             job->column_blocks++;
@@ -83,6 +86,12 @@ static void choose_loaded_blocks(const ak_kernels *kernels, ak_product_job *job,
             job->row_blocks++;
         }
     }
+    /* Where they cost little, more blocks let a thread take over from one that is held up. */
+    bool is_reread_cheaply = !job->loads_a && job->patches == NULL && job->depth <= WHOLE_DEPTH;
+    int64_t width = is_reread_cheaply ? NARROW_BLOCK : WIDE_BLOCK;
+    int64_t blocks = batches * job->row_blocks * job->column_blocks;
+    int64_t parts = threads > 1 ? BLOCKS_PER_THREAD * threads / blocks : 1;
+    job->column_blocks *= ak_max(ak_min(parts, dims[AK_COLUMN] / job->column_blocks / width), 1);
 }
 
 static bool is_loaded(const ak_product_operands *operands) {

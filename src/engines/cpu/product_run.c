@@ -4,6 +4,7 @@
 #include "engines/cpu/row_ends.h"
 
 #define MOST_TASKS 256
+#define FINISHED_WIDTH 64 /* a multiple of every panel width */
 
 /* One run of depth, for one block of the output. */
 typedef struct pass {
@@ -117,7 +118,7 @@ static void aim_at_panel(const ak_product_job *job, const ak_kernels *kernels, c
         ak_operand_block block = panel_of_b(job, work, column, width);
         aim_at_block(kernels, &block, panel);
         block = panel_of_b(job, upcoming, upcoming_column, width);
-        panel->lookahead = ak_look_ahead(&block);
+        panel->next_b = ak_look_ahead(&block);
         return;
     }
     panel->b = packed_at(&job->b, work, column, work->depth.begin);
@@ -127,6 +128,19 @@ static void aim_at_panel(const ak_product_job *job, const ak_kernels *kernels, c
     }
     panel->upcoming = packed_at(&job->b, upcoming, upcoming_column, upcoming->depth.begin);
     panel->upcoming_size = ak_range_size(upcoming->depth) * width * ak_weight_size(panel->format);
+}
+
+/* Narrow panels wait for their neighbours, so that a chain works on longer runs of memory. */
+static void finish_columns(const ak_product_job *job, const ak_kernels *kernels, const pass *work,
+                           int64_t column, const ak_panel_product *panel) {
+    int64_t waiting = job->epilogue.quantizes ? 0 : (column - work->columns.begin) % FINISHED_WIDTH;
+    int64_t columns = waiting + panel->columns;
+    if (job->epilogue.quantizes || columns >= FINISHED_WIDTH ||
+        column + panel->columns == work->columns.end) {
+        int64_t at[] = {work->outer, work->rows.begin, work->group, column - waiting};
+        ak_epilogue_finish(&job->epilogue, kernels, at, panel->rows, columns, panel->c - waiting,
+                           panel->c_stride);
+    }
 }
 
 static void multiply_panel(const ak_product_job *job, const ak_kernels *kernels, const pass *work,
@@ -151,8 +165,7 @@ static void multiply_panel(const ak_product_job *job, const ak_kernels *kernels,
     panel.clamps = is_last && epilogue->clamps;
     (job->is_quads ? kernels->code_product : kernels->panel_product)(&panel);
     if (is_last) {
-        ak_epilogue_finish(epilogue, kernels, at, panel.rows, panel.columns, panel.c,
-                           panel.c_stride);
+        finish_columns(job, kernels, work, column, &panel);
     }
 }
 
@@ -174,6 +187,24 @@ static void aim_at_rows(const ak_product_job *job, const ak_kernels *kernels, co
     }
 }
 
+static ak_lookahead rows_to_come(const ak_product_job *job, const pass *work, const pass *next) {
+    if (!job->loads_b || job->patches != NULL) {
+        return (ak_lookahead){0};
+    }
+    ak_operand_block block = block_of_a(job, next);
+    return block.data != block_of_a(job, work).data ? ak_look_ahead(&block) : (ak_lookahead){0};
+}
+
+static ak_lookahead share_of_runs(const ak_lookahead *all, int64_t index, int64_t count) {
+    ak_lookahead share = *all;
+    if (all->runs > 0) {
+        ak_range runs = ak_share(all->runs, 1, index, count);
+        share.start = (const char *)all->start + runs.begin * all->run_stride;
+        share.runs = ak_range_size(runs);
+    }
+    return share;
+}
+
 static void run_pass(const ak_product_job *job, const ak_task_context *task, const pass *work,
                      const pass *next) {
     const ak_kernels *kernels = task->kernels;
@@ -188,9 +219,12 @@ static void run_pass(const ak_product_job *job, const ak_task_context *task, con
     panel.c_stride = kernels->panel_width;
     float *room = panel.c + (job->epilogue.quantizes ? panel.rows * panel.c_stride : 0);
     aim_at_rows(job, kernels, work, room, &panel);
-    for (int64_t column = work->columns.begin; column < work->columns.end;
-         column += kernels->panel_width) {
+    ak_lookahead next_a = rows_to_come(job, work, next);
+    int64_t width = kernels->panel_width;
+    int64_t panels = ak_ceil_div(ak_range_size(work->columns), width);
+    for (int64_t column = work->columns.begin; column < work->columns.end; column += width) {
         aim_at_panel(job, kernels, work, next, column, &panel);
+        panel.next_a = share_of_runs(&next_a, (column - work->columns.begin) / width, panels);
         multiply_panel(job, kernels, work, column, panel);
     }
 }

@@ -84,7 +84,8 @@ typedef struct ak_panel_product {
     float high;
     const void *upcoming; /* bytes to bring into the cache meanwhile */
     int64_t upcoming_size;
-    ak_lookahead lookahead; /* more of them, for products of floats */
+    ak_lookahead next_b; /* these two are for floats, in place of `upcoming` */
+    ak_lookahead next_a; /* one run with each tile, as far as it gets */
 } ak_panel_product;
 
 /* reals = (codes - zero_point) * scale, in either direction. To quantize, the scale is positive and

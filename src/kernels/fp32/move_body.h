@@ -48,25 +48,38 @@ AK_INLINE void copy_rows_as(ak_move move, ak_plane_move plane) {
 AK_INLINE void transpose_square(ak_move move, const ak_plane_move *plane, int64_t row,
                                 int64_t column, int rows, int columns) {
     vec square[LANES];
+    int64_t offset = column * plane->from_stride + row;
     AK_UNROLL
     for (int i = 0; i < LANES; i++) {
-        int64_t offset = (column + i) * plane->from_stride + row;
+        AK_OPAQUE(offset);
         square[i] = i < columns ? move_load(move, plane->from, offset, rows) : vec_splat(0);
+        offset += plane->from_stride;
     }
     vec_transpose(square);
+    offset = row * plane->to_stride + column;
     AK_UNROLL
     for (int i = 0; i < LANES; i++) {
+        AK_OPAQUE(offset);
         if (i < rows) {
-            move_store(move, plane->to, (row + i) * plane->to_stride + column, square[i], columns);
+            move_store(move, plane->to, offset, square[i], columns);
         }
+        offset += plane->to_stride;
     }
 }
 
-/* The processor's own prefetching cannot follow so many short runs. */
-AK_INLINE void prefetch_square(const void *start, int64_t offset, int64_t stride, int64_t size) {
+/* The processor's own prefetching cannot follow so many short runs. Squares that share their cache
+ * lines, by their `place` along the runs, ask for them once. */
+AK_INLINE void prefetch_square(const void *start, int64_t run, int64_t place, int64_t stride,
+                               int64_t size) {
+    if (place * size % AK_CACHE_LINE != 0) {
+        return;
+    }
+    int64_t offset = (run * stride + place) * size;
     AK_UNROLL
     for (int i = 0; i < LANES; i++) {
-        prefetch_later(start, (offset + i * stride) * size);
+        AK_OPAQUE(offset);
+        prefetch_later(start, offset);
+        offset += stride * size;
     }
 }
 
@@ -84,10 +97,8 @@ AK_INLINE void transpose_as(ak_move move, ak_plane_move plane) {
                 int rows = lanes_at(row, plane.rows);
                 if (is_large) {
                     int64_t ahead = column + (int64_t)2 * LANES;
-                    prefetch_square(plane.from, ahead * plane.from_stride + row, plane.from_stride,
-                                    from_size);
-                    prefetch_square(plane.to, row * plane.to_stride + ahead, plane.to_stride,
-                                    to_size);
+                    prefetch_square(plane.from, ahead, row, plane.from_stride, from_size);
+                    prefetch_square(plane.to, row, ahead, plane.to_stride, to_size);
                 }
                 if (rows == LANES && columns == LANES) {
                     transpose_square(move, &plane, row, column, LANES, LANES);

@@ -58,8 +58,7 @@ AK_INLINE void multiply_tile(const tile_work *shared, tile_shape shape) {
     AK_UNROLL
     for (int r = 0; r < shape.rows; r++) {
         a_rows[r] = work.a + r * work.a_stride;
-        /* Or the compiler keeps a pointer for each unrolled step too, and spills them. */
-        __asm__("" : "+r"(a_rows[r]));
+        AK_OPAQUE(a_rows[r]);
     }
     int64_t k = 0;
     for (; k + UNROLLED_DEPTH <= depth; k += UNROLLED_DEPTH) {
@@ -189,10 +188,20 @@ static __attribute__((noinline)) void multiply_whole_tiles(tile_work *shared, in
     tile_work work = *shared;
     work.product = &product;
     int64_t tiles = ak_max(product.rows / TILE_ROWS - 2, 1);
-    int64_t share = ak_ceil_div(product.lookahead.runs * product.lookahead.run_lines, tiles);
+    int64_t share = ak_ceil_div(product.next_b.runs * product.next_b.run_lines, tiles);
+    int64_t run_step = ak_ceil_div(product.next_a.run_lines * AK_CACHE_LINE, ak_max(steps, 1));
     int64_t line = 0;
     while (rows_of_tile(product.rows - work.row) == TILE_ROWS) {
-        line = look_ahead(&product.lookahead, line, share);
+        line = look_ahead(&product.next_b, line, share);
+        if (product.next_a.runs > 0) {
+            work.upcoming = product.next_a.start;
+            product.next_a.start = address_past(work.upcoming, product.next_a.run_stride);
+            product.next_a.runs--;
+            work.upcoming_step = run_step;
+        } else if (product.upcoming_size == 0) {
+            work.upcoming = work.b;
+            work.upcoming_step = 0;
+        }
         multiply_wide_tile(&work, TILE_ROWS, TILE_VECTORS);
         next_tile(&work, TILE_ROWS, steps);
     }

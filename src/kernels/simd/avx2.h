@@ -141,10 +141,12 @@ AK_INLINE void vec_transpose(vec rows[LANES]) {
         quads[i + 2] = _mm256_shuffle_ps(high_01, high_23, 0x44);
         quads[i + 3] = _mm256_shuffle_ps(high_01, high_23, 0xee);
     }
+    /* The one instruction that would do either of these is slow on early Zen processors. */
     AK_UNROLL
     for (int i = 0; i < 4; i++) {
-        rows[i] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x20);
-        rows[i + 4] = _mm256_permute2f128_ps(quads[i], quads[i + 4], 0x31);
+        rows[i] = _mm256_insertf128_ps(quads[i], _mm256_castps256_ps128(quads[i + 4]), 1);
+        vec high = _mm256_castps128_ps256(_mm256_extractf128_ps(quads[i], 1));
+        rows[i + 4] = _mm256_blend_ps(high, quads[i + 4], 0xf0);
     }
 }
 

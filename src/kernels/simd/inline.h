@@ -4,6 +4,10 @@
 
 #include "base/sanitizer.h"
 
+/* Hides how a variable was computed. Otherwise the compiler may keep a pointer for each of an
+ * unrolled loop's addresses, and spill them. */
+#define AK_OPAQUE(variable) __asm__("" : "+r"(variable))
+
 #ifdef AK_SANITIZE_ADDRESS
 
 /* Instrumenting every specialised copy would take the compiler minutes. */
