@@ -8,6 +8,7 @@ import sys
 
 from bench import suites
 from bench.contender import BenchError
+from bench.presets import PRESETS
 from bench.report import Options
 from bench.workload import HUB_MODELS, Chain
 
@@ -26,7 +27,8 @@ def parse_arguments() -> tuple[list[str], Options]:
         description="Measures anekit beside its peers. With no names, runs every suite; with only "
         "workloads, runs the speed suite on those.",
         epilog=f"Suites: {', '.join(SUITES)}. Workloads: {', '.join(HUB_MODELS)}, and any chain "
-        "of eight convolutions, named like conv3x3-c64-64x64.",
+        "of eight convolutions, named like conv3x3-c64-64x64. The train suite alone takes "
+        f"{', '.join(PRESETS)}.",
     )
     parser.add_argument("names", nargs="*", metavar="SUITE|WORKLOAD")
     parser.add_argument("--threads", type=positive, default=os.cpu_count() or 1)
@@ -35,10 +37,12 @@ def parse_arguments() -> tuple[list[str], Options]:
     args = parser.parse_intermixed_args()
 
     workloads = [name for name in args.names if name not in SUITES]
-    for name in workloads:
-        if name not in HUB_MODELS and not Chain.from_name(name):
-            parser.error(f"no suite or workload is called {name}; see --help")
     chosen = [name for name in args.names if name in SUITES] or (["speed"] if workloads else SUITES)
+    for name in workloads:
+        if chosen == ["train"] and name not in PRESETS:
+            parser.error(f"no preset is called {name}; see --help")
+        if chosen != ["train"] and name not in HUB_MODELS and not Chain.from_name(name):
+            parser.error(f"no suite or workload is called {name}; see --help")
     return chosen, Options(workloads, args.threads, args.rounds, args.seconds)
 
 

@@ -5,8 +5,10 @@ import os
 import signal
 import subprocess
 import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from statistics import median
-from typing import Any
+from typing import Any, Self, TypeVar
 
 from bench.paths import ROOT
 from bench.report import Options
@@ -22,18 +24,16 @@ class BenchError(Exception):
     """A measurement that could not be made, or that computed the wrong thing."""
 
 
-class Contender:
-    """`engine` is "anekit", "anekit-w8a8", or the precision that ONNX Runtime is to use.
+class TurnTaker(ABC):
+    """A process that answers each line with one of JSON. Between turns it is stopped, so that its
+    idle threads cannot spin on another's cores."""
 
-    Between turns the process is stopped, so that its idle threads cannot spin on another's cores.
-    """
-
-    def __init__(self, engine: str, workload: Workload, threads: int) -> None:
+    def __init__(self, engine: str, work: str, command: Sequence[object]) -> None:
         self.engine = engine
-        self.label = f"{engine} on {workload.folder.name}"
+        self.label = f"{engine} on {work}"
         self.times: list[float] = []
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "bench.worker", engine, workload.folder, str(threads)],
+            [str(word) for word in command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=1,
@@ -41,12 +41,8 @@ class Contender:
             cwd=ROOT,
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
         )
-        start = self.receive()
-        self.startup_seconds: float = start["seconds"]
-        self.startup_bytes: int = start["memory"]
-        self.cosines: list[float] = start["cosines"]
 
-    def __enter__(self) -> "Contender":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -61,18 +57,40 @@ class Contender:
         self.process.send_signal(signal.SIGSTOP)
         return json.loads(line)
 
+    def ask(self, request: object) -> Any:
+        assert self.process.stdin
+        self.process.send_signal(signal.SIGCONT)
+        self.process.stdin.write(f"{request}\n")
+        return self.receive()
+
+    @abstractmethod
+    def take_turn(self, seconds: float) -> None:
+        """Works for about that long, and adds to `times`."""
+
+
+class Contender(TurnTaker):
+    """`engine` is "anekit", "anekit-w8a8", or the precision that ONNX Runtime is to use."""
+
+    def __init__(self, engine: str, workload: Workload, threads: int) -> None:
+        command = [sys.executable, "-m", "bench.worker", engine, workload.folder, threads]
+        super().__init__(engine, workload.folder.name, command)
+        start = self.receive()
+        self.startup_seconds: float = start["seconds"]
+        self.startup_bytes: int = start["memory"]
+        self.cosines: list[float] = start["cosines"]
+
     def check_outputs(self, minimum: float = MINIMUM_COSINE) -> None:
         if not all(value >= minimum for value in self.cosines):
             raise BenchError(f"{self.label} differs from PyTorch: cosine {self.cosines}")
 
     def take_turn(self, seconds: float) -> None:
-        assert self.process.stdin
-        self.process.send_signal(signal.SIGCONT)
-        self.process.stdin.write(f"{seconds}\n")
-        self.times += self.receive()
+        self.times += self.ask(seconds)
 
 
-def race_peers(ours: Contender, peers: list[Contender], options: Options) -> Contender:
+Taker = TypeVar("Taker", bound=TurnTaker)
+
+
+def race_peers(ours: Taker, peers: list[Taker], options: Options) -> Taker:
     """Lets them all take turns, and gives the fastest peer."""
     for round_index in range(options.rounds):
         order = [ours, *peers]

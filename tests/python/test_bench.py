@@ -8,7 +8,7 @@ import pytest
 from bench.arrays import save_arrays
 from bench.contender import BenchError
 from bench.report import Options
-from bench.suites import scaling, speed
+from bench.suites import scaling, speed, train
 from bench.workload import PRECISIONS, Chain, Workload
 
 OPTIONS = Options(workloads=(), threads=1, rounds=2, seconds=0)
@@ -65,3 +65,14 @@ def test_a_wrong_result_is_not_timed(chain, tmp_path):
 
     with pytest.raises(BenchError, match="anekit on wrong differs from PyTorch"):
         speed.race(wrong, OPTIONS)
+
+
+@pytest.mark.long
+def test_training_follows_pytorch_and_a_wrong_loss_is_noticed():
+    ours, peer, _ = train.race("tiny", OPTIONS, modes=("eager",))
+
+    assert len(ours.times) == len(peer.times) == 2
+    assert ours.losses[-1] < ours.losses[0] - 10 * train.LOSS_TOLERANCE
+    peer.losses[2] += 2 * train.LOSS_TOLERANCE
+    with pytest.raises(BenchError, match="step 3 has loss"):
+        ours.check_losses(peer)
