@@ -32,6 +32,19 @@ typedef struct ak_packed_weights {
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static packed_weights *published;
 
+static void lock(void) {
+    (void)pthread_mutex_lock(&mutex);
+}
+
+static void unlock(void) {
+    (void)pthread_mutex_unlock(&mutex);
+}
+
+/* A child must not inherit the lock from a thread that it does not have. */
+__attribute__((constructor)) static void watch_forks(void) {
+    (void)pthread_atfork(lock, unlock, unlock);
+}
+
 static bool make_key(const ak_plan *plan, const ak_view *weights, weights_key *out_key) {
     if (weights->storage->owner == NULL) {
         return false;
@@ -69,7 +82,7 @@ bool ak_borrow_packed(ak_plan *plan, const ak_view *weights, ak_view *out_packed
         return false;
     }
     anekit_array array = {0};
-    (void)pthread_mutex_lock(&mutex);
+    lock();
     for (const packed_weights *other = published; other && !entry.borrowed; other = other->next) {
         const packed_entry *found =
             ak_name_map_get(&other->map, (const char *)&entry.key, sizeof entry.key);
@@ -78,7 +91,7 @@ bool ak_borrow_packed(ak_plan *plan, const ak_view *weights, ak_view *out_packed
             array = (anekit_array){found->packed.type, ak_view_at(&found->packed, 0)};
         }
     }
-    (void)pthread_mutex_unlock(&mutex);
+    unlock();
     if (entry.borrowed == NULL) {
         return false;
     }
@@ -99,10 +112,10 @@ void ak_publish_packed(ak_plan *plan) {
     packed_weights *own = plan->packed_weights;
     if (own != NULL) {
         own->own_memory = plan->prepared_memory;
-        (void)pthread_mutex_lock(&mutex);
+        lock();
         own->next = published;
         published = own;
-        (void)pthread_mutex_unlock(&mutex);
+        unlock();
     }
 }
 
@@ -111,14 +124,14 @@ void ak_withdraw_packed(ak_plan *plan) {
     if (own == NULL) {
         return;
     }
-    (void)pthread_mutex_lock(&mutex);
+    lock();
     for (packed_weights **link = &published; *link != NULL; link = &(*link)->next) {
         if (*link == own) {
             *link = own->next;
             break;
         }
     }
-    (void)pthread_mutex_unlock(&mutex);
+    unlock();
     for (const packed_entry *entry = own->entries; entry != NULL; entry = entry->next) {
         ak_bytes_release(entry->borrowed);
     }
