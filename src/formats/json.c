@@ -26,7 +26,7 @@ anekit_status ak_json_load(const char *path, json_t **out_root) {
     ak_bytes *bytes = NULL;
     AK_TRY(ak_map_real_file(path, &bytes));
     size_t skipped = ak_byte_order_mark_size(bytes->data, bytes->size);
-    json_error_t error;
+    json_error_t error = {0};
     anekit_status status = ak_json_parse((const char *)bytes->data + skipped, bytes->size - skipped,
                                          JSON_ALLOW_NUL, out_root, &error);
     ak_bytes_release(bytes);

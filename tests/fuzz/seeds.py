@@ -47,7 +47,7 @@ TARGETS = {
 def write_seeds(name: str, folder: Path) -> list[Path]:
     """The inputs that the target must accept: those generated, and those under inputs/."""
     seeds = TARGETS[name].generate()
-    seeds |= {path.name: path.read_bytes() for path in INPUTS.glob(f"{name}/*")}
+    seeds |= {path.name: path.read_bytes() for path in sorted(INPUTS.glob(f"{name}/*"))}
     folder.mkdir(parents=True, exist_ok=True)
     for file_name, content in seeds.items():
         (folder / file_name).write_bytes(content)

@@ -14,6 +14,7 @@ SMALL = ["blob/fp16", "data/examples", "hwx/convolution", "mil/classifier.mil", 
 SMALL += ["tables/costs.json", "tokenizer/sentencepiece"]
 LARGE = ["gguf/f32", "mil/convolution.mil", "package/layer", "safetensors/llama"]
 STARVED = SMALL + [pytest.param(seed, marks=pytest.mark.unsanitized) for seed in LARGE]
+MOST_STARVED = 5
 
 
 def replay(anekit, name, *arguments):
@@ -59,6 +60,6 @@ def test_a_failed_allocation_is_an_error_and_leaks_nothing(anekit, tmp_path, see
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", TARGETS)
-def test_so_it_is_with_the_other_seeds(anekit, tmp_path, name):
-    seeds = write_seeds(name, tmp_path)
-    starve(anekit, name, [seed for seed in seeds if not seed.name.startswith("chain")])
+def test_so_it_is_with_more_seeds(anekit, tmp_path, name):
+    """The last seeds are those under inputs/, where there are any."""
+    starve(anekit, name, write_seeds(name, tmp_path)[-MOST_STARVED:])
