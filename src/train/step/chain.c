@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/checked.h"
 #include "base/memory.h"
 #include "passes/differentiate.h"
 
@@ -13,14 +12,13 @@ typedef struct ak_owned_buffer {
 
 anekit_status ak_chain_build(ak_chain *chain, const ak_section_options *options,
                              bool splits_layers) {
-    static const ak_section_kind whole[] = {AK_SECTION_LAYER, AK_SECTION_HEAD};
-    static const ak_section_kind split[] = {AK_SECTION_ATTENTION, AK_SECTION_FEED_FORWARD,
-                                            AK_SECTION_HEAD};
-    chain->section_count = splits_layers ? AK_COUNT_OF(split) : AK_COUNT_OF(whole);
-    for (size_t i = 0; i < chain->section_count; i++) {
-        AK_TRY(ak_section_build(&chain->sections[i], (splits_layers ? split : whole)[i], options));
+    ak_section_kind first = splits_layers ? AK_SECTION_ATTENTION : AK_SECTION_LAYER;
+    AK_TRY(ak_section_build(&chain->sections[chain->section_count++], first, options));
+    if (splits_layers) {
+        AK_TRY(ak_section_build(&chain->sections[chain->section_count++], AK_SECTION_FEED_FORWARD,
+                                options));
     }
-    return ANEKIT_OK;
+    return ak_section_build(&chain->sections[chain->section_count++], AK_SECTION_HEAD, options);
 }
 
 anekit_status ak_chain_compile(ak_chain *chain, const anekit_compile_options *options,
