@@ -1,14 +1,6 @@
 /* A model's plan as JSON, for --json and for the page. */
 #include "plan.h"
 
-static void set_number(json_t *object, const char *key, double value) {
-    json_object_set_new(object, key, cli_json_number(value));
-}
-
-static void set_count(json_t *object, const char *key, int64_t value) {
-    json_object_set_new(object, key, json_integer(value));
-}
-
 static void set_flag(json_t *object, const char *key, bool value) {
     json_object_set_new(object, key, json_boolean(value));
 }
@@ -31,15 +23,15 @@ static json_t *ops_json(const anekit_plan_op *ops, size_t count) {
 }
 
 static void add_product(json_t *object, const anekit_plan_layer *layer) {
-    set_count(object, "in_channels", layer->in_channels);
-    set_count(object, "out_channels", layer->out_channels);
-    set_count(object, "groups", layer->groups);
-    set_count(object, "taps", layer->taps);
-    set_count(object, "positions", layer->positions);
-    set_count(object, "channel_group", layer->channel_group);
-    set_count(object, "passes", layer->passes);
-    set_number(object, "channel_use", layer->channel_use);
-    set_number(object, "zero_share", layer->zero_share);
+    cli_json_set_count(object, "in_channels", layer->in_channels);
+    cli_json_set_count(object, "out_channels", layer->out_channels);
+    cli_json_set_count(object, "groups", layer->groups);
+    cli_json_set_count(object, "taps", layer->taps);
+    cli_json_set_count(object, "positions", layer->positions);
+    cli_json_set_count(object, "channel_group", layer->channel_group);
+    cli_json_set_count(object, "passes", layer->passes);
+    cli_json_set_number(object, "channel_use", layer->channel_use);
+    cli_json_set_number(object, "zero_share", layer->zero_share);
     set_flag(object, "int8_weights", layer->has_int8_weights);
     set_flag(object, "w8a8", layer->is_w8a8);
     set_flag(object, "winograd", layer->uses_winograd);
@@ -55,17 +47,17 @@ static json_t *layer_json(const anekit_plan *plan, const anekit_plan_layer *laye
     json_object_set_new(object, "fused", ops_json(layer->ops + 1, layer->op_count - 1));
     json_object_set_new(object, "sources", sources);
     set_text(object, "type", anekit_type_format(&layer->result).text);
-    set_count(object, "segment", (int64_t)layer->segment);
+    cli_json_set_count(object, "segment", (int64_t)layer->segment);
     set_text(object, "engine", plan->segments[layer->segment].engine);
-    set_number(object, "start_us", layer->start_us);
-    set_number(object, "time_us", layer->time_us);
+    cli_json_set_number(object, "start_us", layer->start_us);
+    cli_json_set_number(object, "time_us", layer->time_us);
     set_text(object, "bound", anekit_bound_name(layer->bound));
-    set_number(object, "flops", layer->flops);
-    set_number(object, "weight_bytes", layer->weight_bytes);
-    set_number(object, "weight_traffic", layer->weight_traffic);
-    set_number(object, "activation_traffic", layer->activation_traffic);
-    set_count(object, "chain", (int64_t)layer->chain);
-    set_count(object, "tiles", layer->tiles);
+    cli_json_set_number(object, "flops", layer->flops);
+    cli_json_set_number(object, "weight_bytes", layer->weight_bytes);
+    cli_json_set_number(object, "weight_traffic", layer->weight_traffic);
+    cli_json_set_number(object, "activation_traffic", layer->activation_traffic);
+    cli_json_set_count(object, "chain", (int64_t)layer->chain);
+    cli_json_set_count(object, "tiles", layer->tiles);
     set_flag(object, "input_resident", layer->is_input_resident);
     set_flag(object, "weights_resident", layer->are_weights_resident);
     set_flag(object, "output_resident", layer->is_output_resident);
@@ -79,17 +71,17 @@ static json_t *layer_json(const anekit_plan *plan, const anekit_plan_layer *laye
 static json_t *segment_json(const anekit_plan_segment *segment) {
     json_t *object = json_object();
     set_text(object, "engine", segment->engine);
-    set_count(object, "engines", segment->engines);
-    set_count(object, "first_layer", (int64_t)segment->first_layer);
-    set_count(object, "layers", (int64_t)segment->layer_count);
-    set_number(object, "start_us", segment->start_us);
-    set_number(object, "latency_us", segment->latency_us);
-    set_number(object, "dispatch_us", segment->dispatch_us);
-    set_number(object, "copy_us", segment->copy_us);
-    set_number(object, "work_us", segment->work_us);
+    cli_json_set_count(object, "engines", segment->engines);
+    cli_json_set_count(object, "first_layer", (int64_t)segment->first_layer);
+    cli_json_set_count(object, "layers", (int64_t)segment->layer_count);
+    cli_json_set_number(object, "start_us", segment->start_us);
+    cli_json_set_number(object, "latency_us", segment->latency_us);
+    cli_json_set_number(object, "dispatch_us", segment->dispatch_us);
+    cli_json_set_number(object, "copy_us", segment->copy_us);
+    cli_json_set_number(object, "work_us", segment->work_us);
     set_text(object, "bound", anekit_bound_name(segment->bound));
-    set_number(object, "flops", segment->flops);
-    set_number(object, "traffic", segment->traffic);
+    cli_json_set_number(object, "flops", segment->flops);
+    cli_json_set_number(object, "traffic", segment->traffic);
     return object;
 }
 
@@ -105,10 +97,10 @@ static json_t *advice_json(const anekit_advice_report *report, bool is_advised) 
         set_text(object, "summary", advice->summary);
         set_text(object, "remedy", advice->remedy);
         set_flag(object, "automatic", advice->is_automatic);
-        set_number(object, "speedup", advice->speedup);
-        set_number(object, "saved_us", advice->saved_us);
-        set_number(object, "latency_us", advice->latency_us);
-        set_number(object, "batch", advice->batch);
+        cli_json_set_number(object, "speedup", advice->speedup);
+        cli_json_set_number(object, "saved_us", advice->saved_us);
+        cli_json_set_number(object, "latency_us", advice->latency_us);
+        cli_json_set_number(object, "batch", advice->batch);
         json_object_set_new(object, "ops", ops_json(advice->ops, advice->op_count));
         json_array_append_new(list, object);
     }
@@ -120,17 +112,17 @@ json_t *cli_plan_summary_json(const anekit_plan *plan) {
     set_text(object, "evidence", "predicted");
     set_text(object, "chip", plan->chip);
     set_text(object, "api", plan->api);
-    set_number(object, "latency_us", plan->latency_us);
-    set_number(object, "latency_low_us", plan->latency_low_us);
-    set_number(object, "latency_high_us", plan->latency_high_us);
-    set_number(object, "watts", plan->watts);
-    set_number(object, "energy_mj", plan->energy_mj);
-    set_count(object, "engines", plan->engines);
-    set_count(object, "calls", (int64_t)cli_plan_calls(plan));
+    cli_json_set_number(object, "latency_us", plan->latency_us);
+    cli_json_set_number(object, "latency_low_us", plan->latency_low_us);
+    cli_json_set_number(object, "latency_high_us", plan->latency_high_us);
+    cli_json_set_number(object, "watts", plan->watts);
+    cli_json_set_number(object, "energy_mj", plan->energy_mj);
+    cli_json_set_count(object, "engines", plan->engines);
+    cli_json_set_count(object, "calls", (int64_t)cli_plan_calls(plan));
     set_text(object, "bound", anekit_bound_name(plan->bound));
-    set_number(object, "flops", plan->flops);
-    set_number(object, "ane_flops", plan->ane_flops);
-    set_number(object, "traffic", plan->traffic);
+    cli_json_set_number(object, "flops", plan->flops);
+    cli_json_set_number(object, "ane_flops", plan->ane_flops);
+    cli_json_set_number(object, "traffic", plan->traffic);
     return object;
 }
 
@@ -138,13 +130,13 @@ json_t *cli_plan_json(const cli_planned *planned) {
     const anekit_plan *plan = planned->plan;
     json_t *times = json_object();
     for (anekit_bound bound = 0; bound < ANEKIT_BOUND_COUNT; bound++) {
-        set_number(times, anekit_bound_name(bound), plan->time_by_bound_us[bound]);
+        cli_json_set_number(times, anekit_bound_name(bound), plan->time_by_bound_us[bound]);
     }
     json_t *roofs = json_object();
-    set_number(roofs, "fp16_flops", plan->peak_flops);
-    set_number(roofs, "int8_ops", plan->peak_int8_ops);
-    set_number(roofs, "weight_bytes_per_s", plan->weight_bytes_per_s);
-    set_number(roofs, "activation_bytes_per_s", plan->activation_bytes_per_s);
+    cli_json_set_number(roofs, "fp16_flops", plan->peak_flops);
+    cli_json_set_number(roofs, "int8_ops", plan->peak_int8_ops);
+    cli_json_set_number(roofs, "weight_bytes_per_s", plan->weight_bytes_per_s);
+    cli_json_set_number(roofs, "activation_bytes_per_s", plan->activation_bytes_per_s);
     json_t *segments = json_array();
     for (size_t i = 0; i < plan->segment_count; i++) {
         json_array_append_new(segments, segment_json(&plan->segments[i]));

@@ -177,6 +177,14 @@ json_t *cli_json_port(const anekit_port *port) {
     return object;
 }
 
+void cli_json_set_count(json_t *object, const char *key, int64_t count) {
+    json_object_set_new(object, key, json_integer(count));
+}
+
+void cli_json_set_number(json_t *object, const char *key, double value) {
+    json_object_set_new(object, key, cli_json_number(value));
+}
+
 cli_exit cli_print_json(json_t *document) {
     /* Escaping all but ASCII keeps controls in a name from reaching a terminal. */
     char *text = json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));

@@ -37,6 +37,9 @@ json_t *cli_json_shape(const anekit_type *type); /* null for an unknown dimensio
 json_t *cli_json_port(const anekit_port *port);  /* name, type, kind, dtype, shape */
 json_t *cli_json_difference(const char *name, const anekit_difference *difference);
 
+void cli_json_set_count(json_t *object, const char *key, int64_t count);
+void cli_json_set_number(json_t *object, const char *key, double value);
+
 /* Prints a document to standard output, and releases it. */
 cli_exit cli_print_json(json_t *document);
 

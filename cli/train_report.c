@@ -133,14 +133,6 @@ static double ane_share(const anekit_trainer_info *info) {
     return info->flops > 0 ? info->ane_flops / info->flops : 0;
 }
 
-static void set_count(json_t *object, const char *key, int64_t count) {
-    json_object_set_new(object, key, json_integer(count));
-}
-
-static void set_number(json_t *object, const char *key, double number) {
-    json_object_set_new(object, key, cli_json_number(number));
-}
-
 static cli_exit print_json(const cli_train_report *report, const anekit_trainer_info *info,
                            const anekit_progress *progress) {
     json_t *notes = json_array();
@@ -150,25 +142,25 @@ static cli_exit print_json(const cli_train_report *report, const anekit_trainer_
     json_t *summary = json_pack("{so ss ss sb}", "out", cli_json_text(report->options->folder),
                                 "architecture", info->architecture, "engine", info->engine,
                                 "finished", progress->step == progress->steps);
-    set_count(summary, "step", progress->step);
-    set_count(summary, "steps", progress->steps);
-    set_count(summary, "resumed_from", progress->first_step);
-    set_count(summary, "skipped_steps", progress->skipped_steps);
-    set_number(summary, "loss", progress->update.loss);
-    set_number(summary, "val_loss", progress->validation_loss);
-    set_number(summary, "initial_val_loss", progress->initial_validation_loss);
-    set_number(summary, "tokens_per_s", tokens_per_second(report, progress));
-    set_number(summary, "seconds", (cli_now_ms() - report->start_ms) / 1000);
-    set_count(summary, "parameters", info->parameters);
-    set_count(summary, "trained_parameters", info->trained_parameters);
-    set_count(summary, "train_tokens", progress->training_tokens);
-    set_count(summary, "val_tokens", progress->validation_tokens);
-    set_count(summary, "step_tokens", progress->step_tokens);
-    set_count(summary, "processes", process_count(report->options));
-    set_count(summary, "compiles", info->compiles);
-    set_count(summary, "micro_batches", info->micro_batches);
-    set_count(summary, "dispatches", info->dispatches);
-    set_number(summary, "ane_flop_share", ane_share(info));
+    cli_json_set_count(summary, "step", progress->step);
+    cli_json_set_count(summary, "steps", progress->steps);
+    cli_json_set_count(summary, "resumed_from", progress->first_step);
+    cli_json_set_count(summary, "skipped_steps", progress->skipped_steps);
+    cli_json_set_number(summary, "loss", progress->update.loss);
+    cli_json_set_number(summary, "val_loss", progress->validation_loss);
+    cli_json_set_number(summary, "initial_val_loss", progress->initial_validation_loss);
+    cli_json_set_number(summary, "tokens_per_s", tokens_per_second(report, progress));
+    cli_json_set_number(summary, "seconds", (cli_now_ms() - report->start_ms) / 1000);
+    cli_json_set_count(summary, "parameters", info->parameters);
+    cli_json_set_count(summary, "trained_parameters", info->trained_parameters);
+    cli_json_set_count(summary, "train_tokens", progress->training_tokens);
+    cli_json_set_count(summary, "val_tokens", progress->validation_tokens);
+    cli_json_set_count(summary, "step_tokens", progress->step_tokens);
+    cli_json_set_count(summary, "processes", process_count(report->options));
+    cli_json_set_count(summary, "compiles", info->compiles);
+    cli_json_set_count(summary, "micro_batches", info->micro_batches);
+    cli_json_set_count(summary, "dispatches", info->dispatches);
+    cli_json_set_number(summary, "ane_flop_share", ane_share(info));
     json_object_set_new(summary, "notes", notes);
     return cli_print_json(summary);
 }
