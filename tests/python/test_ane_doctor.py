@@ -12,7 +12,7 @@ import pytest
 from support.mil_text import Program
 
 ANE = "ane-standin"
-SHAPE = (1, 128, 6, 128)
+SHAPE = (1, 256, 4, 128)
 ESSENTIAL_COMPILES = 5
 off_a_mac = pytest.mark.skipif(sys.platform == "darwin", reason="this is a Mac")
 

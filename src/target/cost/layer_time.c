@@ -4,9 +4,6 @@
 
 #include "target/cost/timing.h"
 
-/* However many weights are zero, the rest of a pass remains. */
-#define LEAST_DENSITY 0.05
-
 static bool is_wide(const ak_rates *rates) {
     return rates->platform.variant.form != AK_FORM_BASE;
 }
@@ -32,7 +29,8 @@ double ak_activation_bytes_per_us(const ak_rates *rates) {
 
 /* The share of the direct, dense products that the array still has to make. */
 static double product_share(const ak_array_load *array, const ak_rates *rates) {
-    double density = fmax(1 - array->zero_share * AK_RATE(rates, zero_saving), LEAST_DENSITY);
+    double density = fmax(1 - array->zero_share * AK_RATE(rates, zero_saving),
+                          1 / AK_RATE(rates, most_zero_gain));
     return density / (array->uses_winograd ? AK_RATE(rates, winograd_gain) : 1);
 }
 
