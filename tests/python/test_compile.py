@@ -213,6 +213,19 @@ def test_split_stack_and_interleave_move_the_right_elements(anekit):
     assert_same(outputs[woven.name], np.stack(swapped, -1).reshape(x.shape))
 
 
+@pytest.mark.parametrize("interleave", [False, True])
+def test_a_concat_of_scalars_stacks_them(anekit, interleave):
+    program = Program()
+    x = program.input((4, 8), name="x")
+    ends = tuple(program.op(op, (), x=x) for op in ("reduce_min", "reduce_max"))
+    y = program.op("concat", (2,), values=ends, axis=0, interleave=interleave)
+    inputs = {"x": normal(0, *x.shape)}
+    compiled = compile_program(anekit, program.returns(y))
+    expected = np.array([inputs["x"].min(), inputs["x"].max()])
+    assert_same(compiled.emulate(inputs)[y.name], expected)
+    assert_same(compiled.simulate(inputs)[y.name], expected)
+
+
 @pytest.mark.parametrize("target", ["pow", "cube"])
 def test_a_cube_as_a_custom_table(anekit, tmp_path, target):
     grid = np.linspace(-2, 2, 801)

@@ -45,6 +45,13 @@ static const char network[] =
     "  fp32 y = reduce_log_sum_exp(x = p);\n"
     "} -> (y);";
 
+static const char joined_scalars[] =
+    "func main<ios18>(tensor<fp32, [3]> x) {\n"
+    "  fp32 a = reduce_sum(x = x);\n"
+    "  fp32 b = reduce_sum_square(x = x);\n"
+    "  tensor<fp32, [2]> y = concat(values = (a, b), axis = int32(0));\n"
+    "} -> (y);";
+
 static const char constants[] =
     "func main<ios18>(tensor<fp32, [1, 2]> x) {\n"
     "  tensor<fp32, [1, 2]> w = const()[val = tensor<fp32, [1, 2]>([[2, 3]])];\n"
@@ -124,6 +131,20 @@ static void gradients_match_finite_differences(void **state) {
     (void)state;
     check_by_differences(transformer);
     check_by_differences(network);
+}
+
+static void a_concat_of_scalars_has_a_gradient(void **state) {
+    (void)state;
+    check_by_differences(joined_scalars);
+}
+
+static void a_reflection_that_turns_twice_is_refused(void **state) {
+    (void)state;
+    const char *text = "func main<ios18>(tensor<fp32, [3]> x) {\n"
+                       "  tensor<fp32, [6]> y = pad(x = x, pad = tensor<int32, [2]>([3, 0]),"
+                       "      mode = string(\"reflect\"));\n"
+                       "} -> (y);";
+    assert_fails(status_of(text, (anekit_gradient_options){0}), ANEKIT_UNSUPPORTED, "reflection");
 }
 
 static void assert_ports(const anekit_model *model, const char *expected) {
@@ -265,6 +286,8 @@ static void weights_go_out_and_come_back(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
+cmocka_unit_test(a_concat_of_scalars_has_a_gradient),
+cmocka_unit_test(a_reflection_that_turns_twice_is_refused),
         cmocka_unit_test(a_pair_passes_few_values_and_repeats_no_product),
         cmocka_unit_test(integers_and_unrelated_inputs_carry_no_gradient),
         cmocka_unit_test(what_has_no_gradient_is_refused),

@@ -76,7 +76,8 @@ static ak_strided lower_join(ak_lowering *lowering, const ak_node *node) {
     ak_slots slots = ak_call_slots(&call, "values");
     int axis = 0;
     ak_schedule_check(schedule, ak_axis_resolve(&call, "axis", result->rank, &axis));
-    bool interleaves = node->op->id == AK_OP_concat && ak_call_bool(&call, "interleave");
+    bool stacks = node->inputs[slots.first].value->array.type.rank < result->rank;
+bool interleaves = !stacks && ak_call_bool(&call, "interleave");
     ak_strided *pieces = ak_schedule_alloc(schedule, (int64_t)slots.count, sizeof *pieces);
     if (pieces == NULL) {
         return (ak_strided){0};
@@ -84,7 +85,7 @@ static ak_strided lower_join(ak_lowering *lowering, const ak_node *node) {
     for (size_t index = 0; index < slots.count; index++) {
         ak_strided piece = ak_lowered_tensor(lowering, node->inputs[slots.first + index].value);
         anekit_type type = piece.type;
-        if (interleaves || type.rank < result->rank) {
+        if (stacks || interleaves) {
             /* A new axis, along which the pieces are stacked. */
             int added = axis + interleaves;
             memmove(&type.dims[added + 1], &type.dims[added],

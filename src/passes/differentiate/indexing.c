@@ -4,6 +4,7 @@
 #include "ir/slice.h"
 #include "passes/differentiate/rule.h"
 #include "passes/differentiate/taps.h"
+#include "base/checked.h"
 
 static bool resolve_slice(const ak_backward *self, ak_slice *out_slice) {
     if (!ak_builder_note(self->builder, ak_slice_resolve(self->call, out_slice))) {
@@ -64,11 +65,15 @@ ak_value *ak_gradient_of_crop(const ak_backward *self) {
     return gradient;
 }
 
+static bool reflects(const ak_backward *self) {
+    return strcmp(ak_call_string(self->call, "mode"), "reflect") == 0;
+}
+
 /* The gradient of a margin, moved to the elements that it copies. */
 static ak_value *margin_gradient(const ak_backward *self, ak_value *margin, int axis,
                                  bool is_after) {
     ak_taps tap = {axis, ak_type_of(self->x)->dims[axis], .step = 1, .count = 1};
-    if (strcmp(ak_call_string(self->call, "mode"), "reflect") == 0) {
+    if (reflects(self)) {
         tap.first = is_after ? tap.size - 1 - ak_type_of(margin)->dims[axis] : 1;
         margin = ak_emit_reverse(self->builder, margin, 1U << axis);
     } else {
@@ -90,7 +95,10 @@ ak_value *ak_gradient_of_pad(const ak_backward *self) {
     ak_value *gradient = self->dy;
     for (int axis = 0; axis < type->rank; axis++) {
         ak_value *padded = gradient;
-        const int64_t sizes[] = {padding.before[axis], padding.after[axis]};
+const int64_t sizes[] = {padding.before[axis], padding.after[axis]};
+if (reflects(self) && ak_max(sizes[0], sizes[1]) >= ak_max(type->dims[axis], 1)) {
+    return ak_refuse(self, "a reflection that is as long as its axis, or longer");
+}
         gradient = ak_emit_slice(self->builder, padded, axis, sizes[0], type->dims[axis]);
         for (int side = 0; side < 2; side++) {
             if (sizes[side] > 0) {

@@ -43,6 +43,9 @@ ak_value *ak_gradient_of_blocks(const ak_backward *self) {
 }
 
 ak_value *ak_gradient_of_concat(const ak_backward *self) {
+    if (ak_type_of(self->x)->rank == 0) {
+        return ak_gradient_of_stack(self);
+    }
     int axis = axis_of(self);
     bool interleaves = ak_call_bool(self->call, "interleave");
     ak_slots parts = ak_call_slots(self->call, "values");

@@ -61,7 +61,8 @@ static ak_value *join_on_new_axis(ak_pass *pass, const ak_node *node, int positi
 }
 
 static ak_value *expand_join(ak_pass *pass, const ak_node *node) {
-    bool is_stack = node->op->id == AK_OP_stack;
+    /* A concat of scalars stacks them. */
+bool is_stack = node->op->id == AK_OP_stack || ak_type_of(node->inputs[0].value)->rank == 0;
     int axis = 0;
     if ((!is_stack && !ak_call_bool(&(ak_call){node}, "interleave")) ||
         !resolve_axis(pass, node, node->results[0], &axis)) {
