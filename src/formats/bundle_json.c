@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "formats/bundle.h"
-#include "formats/json.h"
+#include "formats/json_write.h"
 
 static const char default_function_key[] = "defaultFunctionName";
 
@@ -64,11 +64,6 @@ anekit_status ak_metadata_default_function(const char *path, ak_arena *arena,
     return is_named && *out_name == NULL ? ANEKIT_OUT_OF_MEMORY : ANEKIT_OK;
 }
 
-static int append_to_text(const char *data, size_t size, void *text) {
-    ak_text_append(text, data, size);
-    return 0;
-}
-
 anekit_status ak_metadata_with_default(const char *path, const char *function, ak_text *out_text) {
     json_t *metadata = NULL;
     if (ak_path_exists(path)) {
@@ -76,13 +71,15 @@ anekit_status ak_metadata_with_default(const char *path, const char *function, a
     } else {
         metadata = json_pack("[{}]");
     }
-    bool written = json_object_set_new(summary_of(metadata), default_function_key,
-                                       json_string(function)) == 0 &&
-                   json_dump_callback(metadata, append_to_text, out_text, JSON_INDENT(2)) == 0;
-    json_decref(metadata);
-    if (!written) {
-        return ak_fail(ANEKIT_INVALID_DATA, "%s: cannot record the default function in it", path);
+    json_t *summary = summary_of(metadata);
+    anekit_status status = ANEKIT_OK;
+    if (metadata != NULL && !json_is_object(summary)) {
+        status = ak_fail(ANEKIT_INVALID_DATA, "%s: cannot record the default function in it", path);
+    } else if (json_object_set_new(summary, default_function_key, json_string(function)) != 0) {
+        status = ak_out_of_memory();
+    } else {
+        status = ak_json_append_line(out_text, metadata, JSON_INDENT(2));
     }
-    ak_text_append(out_text, "\n", 1);
-    return out_text->status;
+    json_decref(metadata);
+    return status;
 }

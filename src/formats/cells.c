@@ -3,7 +3,7 @@
 #include <string.h>
 #include <utf8proc.h>
 
-#include "formats/bundle.h"
+#include "formats/input_file.h"
 
 #define FIRST_SURROGATE 0xd800
 #define SURROGATES 0x800
@@ -33,7 +33,7 @@ anekit_status ak_read_text(const char *path, ak_arena *arena, char **out_text) {
         return status;
     }
     const char *data = size > 0 ? bytes->data : "";
-    if (size >= 2 && (memcmp(data, "\xff\xfe", 2) == 0 || memcmp(data, "\xfe\xff", 2) == 0)) {
+    if (ak_is_utf16(data, size)) {
         *out_text = from_utf16(arena, bytes->data, &size);
     } else {
         size_t skipped = ak_byte_order_mark_size(data, size);

@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <stdbool.h>
 
-#include "formats/bundle.h"
+#include "formats/input_file.h"
 
 anekit_status ak_json_parse(const void *text, size_t size, size_t flags, json_t **out_root,
                             json_error_t *out_error) {

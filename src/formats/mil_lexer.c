@@ -3,14 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/checked.h"
-#include "formats/bundle.h"
+#include "formats/input_file.h"
 
-enum {
-    SHOWN_BEFORE = 70, /* bytes of a long source line on each side of an error */
-    SHOWN_AFTER = 50,
-    MAX_QUOTED = 40,
-};
+/* Room for the words that say what was expected. */
+#define EXPECTED_SIZE 40
 
 /* What may follow a backslash in a string, and what it stands for. Any other backslash is itself.
  */
@@ -26,14 +22,6 @@ static bool is_one_of(char character, const char *set) {
 
 static bool is_digit(char character) {
     return character >= '0' && character <= '9';
-}
-
-static bool ends_line(char character) {
-    return character == '\n' || character == '\r';
-}
-
-static bool continues_utf8(char byte) {
-    return ((unsigned char)byte & 0xC0) == 0x80;
 }
 
 bool ak_mil_starts_name(char character) {
@@ -86,7 +74,7 @@ static void skip_space(ak_token *token, const char *end) {
         } else if (starts_with(token->start, end, NO_BREAK_SPACE)) {
             token->start += strlen(NO_BREAK_SPACE);
         } else if (first == '#' || starts_with(token->start, end, "//")) {
-            while (token->start < end && !ends_line(*token->start)) {
+            while (token->start < end && !ak_mil_ends_line(*token->start)) {
                 token->start++;
             }
         } else if (!starts_with(token->start, end, "/*") || !skip_block_comment(token, end)) {
@@ -113,7 +101,7 @@ static const char *end_of_number(const char *at, const char *end) {
 
 /* Null if the line ends first. */
 static const char *end_of_string(const char *at, const char *end) {
-    for (at++; at < end && *at != '\0' && !ends_line(*at); at++) {
+    for (at++; at < end && *at != '\0' && !ak_mil_ends_line(*at); at++) {
         if (*at == '"') {
             return at + 1;
         }
@@ -180,7 +168,7 @@ anekit_status ak_lexer_expect(ak_lexer *lexer, const char *text) {
     if (ak_lexer_accept(lexer, text)) {
         return ANEKIT_OK;
     }
-    char what[MAX_QUOTED];
+    char what[EXPECTED_SIZE];
     (void)snprintf(what, sizeof what, "'%s'", text);
     return ak_unexpected(lexer, what);
 }
@@ -248,7 +236,7 @@ anekit_status ak_lexer_list(ak_lexer *lexer, const char *brackets, ak_item_parse
     if (ak_lexer_accept(lexer, closing)) {
         return ANEKIT_OK;
     }
-    char what[MAX_QUOTED];
+    char what[EXPECTED_SIZE];
     (void)snprintf(what, sizeof what, "',' or '%s'", closing);
     return ak_unexpected(lexer, what);
 }
@@ -279,88 +267,4 @@ anekit_status ak_lexer_skip_group(ak_lexer *lexer) {
         }
     } while (depth > 0);
     return ANEKIT_OK;
-}
-
-static int count_characters(const char *start, const char *end) {
-    int count = 0;
-    for (const char *at = start; at < end; at++) {
-        count += !continues_utf8(*at);
-    }
-    return count;
-}
-
-/* The length of the well-formed, printable UTF-8 character at `at`, or 0. */
-static int printable_length(const char *at, const char *end) {
-    unsigned char first = (unsigned char)*at;
-    if (first < 0x80) {
-        return first >= ' ' && first != 0x7F;
-    }
-    int length = 2 + (first >= 0xE0) + (first >= 0xF0);
-    if (first < 0xC2 || first > 0xF4 || end - at < length) {
-        return 0;
-    }
-    for (int i = 1; i < length; i++) {
-        if (!continues_utf8(at[i])) {
-            return 0;
-        }
-    }
-    bool is_control = first == 0xC2 && (unsigned char)at[1] < 0xA0;
-    return is_control ? 0 : length;
-}
-
-/* Copies source text so that each character takes one column, and returns their number. */
-static int show(const char *start, const char *end, char *out) {
-    int columns = 0;
-    while (start < end) {
-        int length = printable_length(start, end);
-        if (length == 0) {
-            *out++ = *start++ == '\t' ? ' ' : '?';
-        } else {
-            memcpy(out, start, (size_t)length);
-            out += length;
-            start += length;
-        }
-        columns++;
-    }
-    *out = '\0';
-    return columns;
-}
-
-anekit_status ak_at_token(anekit_status status, const ak_lexer *lexer, const ak_token *token) {
-    if (status == ANEKIT_OK) {
-        return status;
-    }
-    const char *first = token->start - ak_min(token->start - token->line_start, SHOWN_BEFORE);
-    const char *last = token->start;
-    while (last < lexer->end && !ends_line(*last) && last - token->start < SHOWN_AFTER) {
-        last++;
-    }
-    const char *opening = first > token->line_start ? "..." : "";
-    const char *closing = last < lexer->end && !ends_line(*last) ? "..." : "";
-    char before[SHOWN_BEFORE + 1];
-    char after[SHOWN_AFTER + 1];
-    int caret = (int)strlen(opening) + show(first, token->start, before);
-    show(token->start, last, after);
-    ak_set_message("%s:%d:%d: %.*s\n    %s%s%s%s\n    %*s^", lexer->source_name, token->line,
-                   count_characters(token->line_start, token->start) + 1, AK_MESSAGE_SIZE / 2,
-                   anekit_error_message(), opening, before, after, closing, caret, "");
-    return status;
-}
-
-void ak_describe_unexpected(const ak_lexer *lexer, const char *what) {
-    const ak_token *token = &lexer->token;
-    if (token->kind == AK_TOKEN_END) {
-        ak_set_message("expected %s, found the end of the file; is it truncated?", what);
-    } else if (token->kind == AK_TOKEN_OPEN_STRING) {
-        ak_set_message("this string is not closed before the end of the line");
-    } else if (token->kind == AK_TOKEN_OPEN_COMMENT) {
-        ak_set_message("this comment is not closed before the end of the file");
-    } else if (printable_length(token->start, token->start + 1) == 0) {
-        ak_set_message("expected %s, found the byte 0x%02X", what, (unsigned char)*token->start);
-    } else {
-        char found[MAX_QUOTED + 1];
-        show(token->start, token->start + ak_min((int64_t)token->length, MAX_QUOTED), found);
-        ak_set_message("expected %s, found '%s'", what, found);
-    }
-    (void)ak_at_token(ANEKIT_INVALID_DATA, lexer, token);
 }

@@ -36,6 +36,10 @@ typedef struct ak_lexer {
     ak_location first_long_scalar;
 } ak_lexer;
 
+static inline bool ak_mil_ends_line(char character) {
+    return character == '\n' || character == '\r';
+}
+
 /* The text need not end in a zero byte. */
 void ak_lexer_start(ak_lexer *lexer, const char *source_name, const char *text, size_t size);
 void ak_lexer_advance(ak_lexer *lexer);

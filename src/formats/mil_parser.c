@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "formats/bundle.h"
+#include "formats/input_file.h"
 #include "formats/mil_attributes.h"
 #include "formats/mil_values.h"
 #include "ir/quirk.h"
@@ -236,8 +236,7 @@ static anekit_status refuse_opening(const ak_lexer *lexer) {
     } else if (lexer->token.kind == AK_TOKEN_NAME && ak_token_is(&ahead.token, "[")) {
         ak_set_message("this is coremltools' debug print of a program, which leaves out its "
                        "weights; save the model as an .mlpackage and load that");
-    } else if (lexer->end - start >= 2 &&
-               (memcmp(start, "\xFF\xFE", 2) == 0 || memcmp(start, "\xFE\xFF", 2) == 0)) {
+    } else if (ak_is_utf16(start, (size_t)(lexer->end - start))) {
         ak_set_message("the text is UTF-16; save it as UTF-8");
     } else {
         return ak_unexpected(lexer, "MIL text, which starts with 'program'");

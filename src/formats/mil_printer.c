@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/checked.h"
 #include "formats/mil_names.h"
 #include "formats/mil_spelling.h"
 
@@ -54,7 +55,7 @@ static bool is_written_inline(const ak_node *node, size_t slot) {
     if (!node->inputs[slot].value->is_constant) {
         return false;
     }
-    for (size_t i = 0; i < sizeof literals / sizeof literals[0]; i++) {
+    for (size_t i = 0; i < AK_COUNT_OF(literals); i++) {
         if (node->op->id == literals[i].op &&
             strcmp(parameter_of(node, slot), literals[i].parameter) == 0) {
             return true;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "formats/bundle.h"
 #include "formats/bundle_json.h"
+#include "formats/input_file.h"
 #include "formats/mil_parser.h"
 #include "formats/proto_model.h"
 #include "formats/random_weights.h"
@@ -98,10 +98,9 @@ static anekit_status parse_file(const char *path, const ak_bytes *bytes, bool is
 }
 
 static anekit_status load_file(const char *path, bool is_protobuf, ak_weight_store *store) {
-    anekit_model *model = store->model;
-    model->source_name = ak_arena_string(&model->arena, path, strlen(path));
+    AK_TRY(ak_model_name_source(store->model, path));
     store->folder = ak_path_parent(&store->arena, path);
-    if (model->source_name == NULL || store->folder == NULL) {
+    if (store->folder == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
     ak_bytes *bytes = NULL;

@@ -4,7 +4,7 @@
 
 #include "anekit/npy.h"
 #include "base/checked.h"
-#include "formats/bundle.h"
+#include "formats/input_file.h"
 #include "formats/npy_format.h"
 #include "formats/number.h"
 

@@ -1,6 +1,8 @@
 /* Writes .npy files: version 1.0, little-endian, in C order. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+#include <utf8proc.h>
 
 #include "anekit/npy.h"
 #include "base/checked.h"
@@ -11,6 +13,7 @@
 enum {
     PREAMBLE_SIZE = AK_NPY_MAGIC_SIZE + 4,
     DATA_ALIGNMENT = 64,
+    LONGEST_CHARACTER = 4,
     REPLACEMENT_CHARACTER = 0xFFFD
 };
 
@@ -35,25 +38,13 @@ static anekit_status write_header(ak_file_writer *writer, const char *code,
     return status;
 }
 
-/* Decodes one UTF-8 character. Bytes that are not UTF-8 become the replacement character. */
+/* Decodes one UTF-8 character. Each byte that is not UTF-8 becomes the replacement character. */
 static uint32_t next_code_point(const char **text) {
-    uint32_t point = (unsigned char)*(*text)++;
-    if (point < 0x80) {
-        return point;
-    }
-    if (point < 0xC2 || point > 0xF4) {
-        return REPLACEMENT_CHARACTER;
-    }
-    int following = 1 + (point >= 0xE0) + (point >= 0xF0);
-    point &= 0x3FU >> following;
-    for (int i = 0; i < following; i++) {
-        if (((unsigned char)**text & 0xC0) != 0x80) {
-            return REPLACEMENT_CHARACTER;
-        }
-        point = point << 6 | ((unsigned char)*(*text)++ & 0x3FU);
-    }
-    bool is_surrogate = point >= 0xD800 && point <= 0xDFFF;
-    return is_surrogate || point > 0x10FFFF ? REPLACEMENT_CHARACTER : point;
+    utf8proc_int32_t point = 0;
+    utf8proc_ssize_t room = (utf8proc_ssize_t)strnlen(*text, LONGEST_CHARACTER);
+    utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)*text, room, &point);
+    *text += length > 0 ? length : 1;
+    return length > 0 ? (uint32_t)point : REPLACEMENT_CHARACTER;
 }
 
 static const char *string_at(const anekit_array *array, int64_t index) {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/fp16.h"
-#include "formats/bundle.h"
+#include "formats/input_file.h"
 
 anekit_status ak_tensor_set_map(ak_tensor_set *set, const char *path, ak_bytes **out_file) {
     AK_TRY(ak_arena_reserve(&set->arena, &set->files, &set->file_capacity, set->file_count + 1,

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "formats/blob.h"
 #include "formats/bundle.h"
+#include "formats/input_file.h"
 #include "ir/quirk.h"
 
 typedef struct ak_stored_file {

@@ -5,17 +5,13 @@
 
 #include "base/checked.h"
 #include "base/file.h"
+#include "formats/input_file.h"
 #include "hwx/container.h"
 #include "hwx/program.h"
 #include "hwx/words.h"
 
-static bool starts_with(const void *data, size_t size, const void *start, size_t length) {
-    return size >= length && memcmp(data, start, length) == 0;
-}
-
 static bool has_magic(const void *data, size_t size) {
-    const uint32_t magic = AK_HWX_MAGIC;
-    return starts_with(data, size, &magic, sizeof magic);
+    return size >= sizeof(uint32_t) && ak_hwx_load32(data) == AK_HWX_MAGIC;
 }
 
 /* On H13 the constants follow the tasks. */
@@ -84,10 +80,6 @@ static anekit_status guess_and_read(ak_bytes *image, anekit_hwx **out_hwx) {
         }
         anekit_hwx_free(hwx);
     }
-    static const char pointer[] = "version https://git-lfs";
-    if (starts_with(image->data, image->size, pointer, strlen(pointer))) {
-        return ak_fail(ANEKIT_INVALID_DATA, "this is a Git LFS pointer; run `git lfs pull`");
-    }
     return ak_fail(ANEKIT_INVALID_DATA,
                    "this is not an HWX file: it neither starts with 0xBEEFFACE nor is a whole "
                    "stream of tasks. If it is a stream, name its generation to see what is wrong");
@@ -131,7 +123,7 @@ anekit_status anekit_hwx_parse(const void *data, size_t size, const char *genera
 anekit_status anekit_hwx_load(const char *path, const char *generation, anekit_hwx **out_hwx) {
     *out_hwx = NULL;
     ak_bytes *file = NULL;
-    AK_TRY(ak_bytes_map(path, &file));
+    AK_TRY(ak_map_real_file(path, &file));
     anekit_status status = anekit_hwx_parse(file->data, file->size, generation, out_hwx);
     ak_bytes_release(file);
     return ak_with_context(status, "%s", path);

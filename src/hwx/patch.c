@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fp16.h"
 #include "formats/number.h"
 #include "hwx/program.h"
 
@@ -24,7 +25,7 @@ static anekit_status parse_real(const ak_hwx_task *task, ak_hwx_field_id id, con
                                 uint64_t *out_value) {
     double value = 0;
     AK_TRY(ak_parse_element(text, strlen(text), &(anekit_array){{ANEKIT_FP64}, &value}, 0));
-    double largest = ak_hwx_place_of(task->generation, id).bits == 16 ? 65504 : 3e38;
+    double largest = ak_hwx_place_of(task->generation, id).bits == 16 ? AK_FP16_MAX : 3e38;
     if (!(fabs(value) <= largest)) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "%s is beyond %g", text, largest);
     }

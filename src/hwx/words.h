@@ -23,19 +23,9 @@ static inline uint32_t ak_hwx_load32(const uint8_t *bytes) {
     return value;
 }
 
-static inline uint64_t ak_hwx_load64(const uint8_t *bytes) {
-    uint64_t value;
-    memcpy(&value, bytes, sizeof value);
-    return value;
-}
-
 static inline void ak_hwx_store32(uint8_t *bytes, uint64_t value) {
     uint32_t word = (uint32_t)value;
     memcpy(bytes, &word, sizeof word);
-}
-
-static inline void ak_hwx_store64(uint8_t *bytes, uint64_t value) {
-    memcpy(bytes, &value, sizeof value);
 }
 
 #endif

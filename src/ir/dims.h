@@ -46,4 +46,22 @@ static inline int64_t ak_dim_product(const anekit_type *type, int first, int end
     return product;
 }
 
+/* A static shape with leading axes of size 1 added, or with its leading axes merged. */
+static inline anekit_type ak_type_with_rank(const anekit_type *type, int rank) {
+    anekit_type result = {.dtype = type->dtype, .rank = rank};
+    for (int axis = 0; axis < rank; axis++) {
+        result.dims[axis] = 1;
+    }
+    for (int axis = 0; axis < type->rank; axis++) {
+        result.dims[ak_max(axis + rank - type->rank, 0)] *= type->dims[axis];
+    }
+    return result;
+}
+
+static inline bool ak_same_but_for_leading_ones(const anekit_type *a, const anekit_type *b) {
+    anekit_type left = ak_type_with_rank(a, ANEKIT_MAX_RANK);
+    anekit_type right = ak_type_with_rank(b, ANEKIT_MAX_RANK);
+    return ak_same_shape(&left, &right);
+}
+
 #endif

@@ -148,6 +148,15 @@ ak_value *ak_emit_reshape(anekit_builder *builder, ak_value *x, int rank, const 
     return ak_emit_reshape_to(builder, x, &type);
 }
 
+ak_value *ak_emit_along(anekit_builder *builder, ak_value *term, const ak_value *x, unsigned axes) {
+    anekit_type shape = *ak_type_of(x);
+    bool is_shared = anekit_type_count(ak_type_of(term)) == 1;
+    for (int axis = 0; axis < shape.rank; axis++) {
+        shape.dims[axis] = (axes & (1U << axis)) && !is_shared ? shape.dims[axis] : 1;
+    }
+    return ak_emit_reshape_to(builder, ak_emit_cast(builder, term, shape.dtype), &shape);
+}
+
 ak_value *ak_emit_transpose(anekit_builder *builder, ak_value *x, const int *perm) {
     if (x == NULL) {
         return NULL;

@@ -64,6 +64,9 @@ ak_value *ak_emit_reshape(anekit_builder *builder, ak_value *x, int rank, const 
 /* Takes the shape of `type`. */
 ak_value *ak_emit_reshape_to(anekit_builder *builder, ak_value *x, const anekit_type *type);
 
+/* A gain or an offset that runs along `axes` of `x`, in the rank and the dtype of `x`. */
+ak_value *ak_emit_along(anekit_builder *builder, ak_value *term, const ak_value *x, unsigned axes);
+
 ak_value *ak_emit_transpose(anekit_builder *builder, ak_value *x, const int *perm);
 ak_value *ak_emit_swap_axes(anekit_builder *builder, ak_value *x, int first, int second);
 

@@ -23,6 +23,18 @@ void anekit_model_free(anekit_model *model) {
     ak_free(model);
 }
 
+anekit_status ak_model_name_source(anekit_model *model, const char *source_name) {
+    if (source_name == NULL) {
+        return ANEKIT_OK;
+    }
+    model->source_name = ak_arena_string(&model->arena, source_name, strlen(source_name));
+    return model->source_name != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY;
+}
+
+anekit_status ak_with_source(anekit_status status, const anekit_model *model) {
+    return model->source_name != NULL ? ak_with_context(status, "%s", model->source_name) : status;
+}
+
 static const ak_graph *function_named(const anekit_model *model, const char *name) {
     return ak_name_map_get(&model->functions_by_name, name, strlen(name));
 }

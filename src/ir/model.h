@@ -30,6 +30,12 @@ struct anekit_model {
 
 anekit_status ak_model_create(anekit_model **out_model);
 
+/* Copies the name of the file that locations refer to, which may be null. */
+anekit_status ak_model_name_source(anekit_model *model, const char *source_name);
+
+/* Puts the name of the model's file, if it has one, before the message of a failure. */
+anekit_status ak_with_source(anekit_status status, const anekit_model *model);
+
 /* Retains the graph. Refuses a second function of one name. */
 anekit_status ak_model_add_function(anekit_model *model, const ak_graph *graph);
 

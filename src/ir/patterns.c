@@ -2,10 +2,14 @@
 
 #include <math.h>
 
+#include "base/fp16.h"
 #include "ir/axes.h"
 #include "ir/emit.h"
 
-#define LARGEST_OFFSET 65504.0 /* epsilon / weight must fit in fp16 */
+bool ak_op_only_reshapes(ak_op_id op) {
+    return op == AK_OP_identity || op == AK_OP_reshape || op == AK_OP_reshape_like ||
+           op == AK_OP_squeeze || op == AK_OP_expand_dims || op == AK_OP_flatten2d;
+}
 
 bool ak_value_as_number(const ak_value *value, double *out_number) {
     if (value == NULL || !value->is_constant || value->array.data == NULL ||
@@ -85,8 +89,8 @@ static bool match_square_sum(const ak_value *value, ak_square_sum *sum) {
         inner = beside_number(value, AK_OP_real_div, &number);
         sum->weight = inner != NULL ? 1 / number : 1;
     }
-    bool is_moderate = sum->weight >= 0x1p-24 && sum->weight <= 1 && sum->epsilon >= 0 &&
-                       sum->epsilon / sum->weight < LARGEST_OFFSET;
+    bool is_moderate = sum->weight >= AK_FP16_LEAST && sum->weight <= 1 && sum->epsilon >= 0 &&
+                       sum->epsilon / sum->weight < AK_FP16_MAX;
     return is_moderate && match_reduction(inner != NULL ? inner : value, sum);
 }
 

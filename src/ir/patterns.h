@@ -1,8 +1,11 @@
-/* Recognises arithmetic that programs spell out in several ops. */
+/* Recognises what ops compute, also where a program spells it out in several. */
 #ifndef AK_IR_PATTERNS_H
 #define AK_IR_PATTERNS_H
 
 #include "ir/graph.h"
+
+/* Whether the result is the elements of `x`, in the same order. */
+bool ak_op_only_reshapes(ak_op_id op);
 
 /* Whether `value` is a constant of one element whose data is present. */
 bool ak_value_as_number(const ak_value *value, double *out_number);

@@ -15,6 +15,14 @@ ak_value *ak_rewrite_input(ak_rewriter *rewriter, const ak_node *node, const cha
     return input != NULL ? ak_rewrite_value(rewriter, input) : NULL;
 }
 
+ak_args ak_rewrite_args(ak_rewriter *rewriter, const ak_node *node) {
+    ak_args args = ak_args_of(node);
+    for (size_t i = 0; i < args.count; i++) {
+        args.items[i].value = ak_rewrite_value(rewriter, args.items[i].value);
+    }
+    return args;
+}
+
 void ak_rewrite_bind(ak_rewriter *rewriter, const ak_value *source_value, ak_value *value) {
     rewriter->mapped[source_value->id] = value;
     if (value != NULL && value->name == NULL) {

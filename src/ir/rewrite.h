@@ -2,7 +2,7 @@
 #ifndef AK_IR_REWRITE_H
 #define AK_IR_REWRITE_H
 
-#include "ir/builder.h"
+#include "ir/emit.h"
 
 typedef struct ak_rewriter ak_rewriter;
 
@@ -33,6 +33,9 @@ ak_value *ak_rewrite_value(ak_rewriter *rewriter, const ak_value *source_value);
 
 /* ak_rewrite_value of a node's parameter, or null if it was omitted. */
 ak_value *ak_rewrite_input(ak_rewriter *rewriter, const ak_node *node, const char *param);
+
+/* ak_args_of, with each value as it stands in the new graph. */
+ak_args ak_rewrite_args(ak_rewriter *rewriter, const ak_node *node);
 
 /* Lets `value` stand for `source_value`; a value with no name yet takes the source's. */
 void ak_rewrite_bind(ak_rewriter *rewriter, const ak_value *source_value, ak_value *value);

@@ -111,3 +111,15 @@ anekit_status ak_slice_resolve(const ak_call *call, ak_slice *out_slice) {
     }
     return ANEKIT_OK;
 }
+
+unsigned ak_slice_turn_forward(ak_slice *slice) {
+    unsigned reversed = 0;
+    for (int axis = 0; axis < slice->rank; axis++) {
+        if (slice->step[axis] < 0) {
+            slice->begin[axis] += (slice->count[axis] - 1) * slice->step[axis];
+            slice->step[axis] = -slice->step[axis];
+            reversed |= 1U << axis;
+        }
+    }
+    return reversed;
+}

@@ -17,4 +17,7 @@ typedef struct ak_slice {
 
 anekit_status ak_slice_resolve(const ak_call *call, ak_slice *out_slice);
 
+/* Makes every step positive, and returns the axes on which that turned the order round. */
+unsigned ak_slice_turn_forward(ak_slice *slice);
+
 #endif

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "ir/affine.h"
 #include "ir/axes.h"
+#include "ir/patterns.h"
 #include "ir/rewrite.h"
 #include "ir/slice.h"
 #include "kernels/fp32/kernels.h"
@@ -106,11 +107,6 @@ static anekit_status forward(ak_rewriter *rewriter, const ak_value *result,
     return ANEKIT_OK;
 }
 
-static bool only_reshapes(ak_op_id op) {
-    return op == AK_OP_identity || op == AK_OP_reshape || op == AK_OP_reshape_like ||
-           op == AK_OP_squeeze || op == AK_OP_expand_dims || op == AK_OP_flatten2d;
-}
-
 static bool keeps_axis_order(const ak_call *call, int rank) {
     int perm[ANEKIT_MAX_RANK];
     bool keeps = ak_perm_resolve(call, perm) == ANEKIT_OK;
@@ -148,7 +144,7 @@ static bool changes_nothing(const ak_call *call, const anekit_type *type) {
         return ak_call_slots(call, "values").count == 1;
     default:
         return ak_type_is_static(type) &&
-               (only_reshapes(op) || op == AK_OP_tile || op == AK_OP_pad);
+               (ak_op_only_reshapes(op) || op == AK_OP_tile || op == AK_OP_pad);
     }
 }
 
@@ -217,12 +213,11 @@ static anekit_status compute(ak_rewriter *rewriter, const ak_call *call, bool *o
     }
     *out_done = true;
     if (has_data) {
-        void *scratch = ak_alloc_aligned(ak_reference_scratch(call, fold->results));
-        if (scratch == NULL) {
-            return ANEKIT_OUT_OF_MEMORY;
+        anekit_status status = ak_reference_evaluate(call, fold->results);
+        if (status == ANEKIT_OUT_OF_MEMORY) {
+            return status;
         }
-        *out_done = ak_reference_run(call, fold->results, scratch) == ANEKIT_OK;
-        ak_free(scratch);
+        *out_done = status == ANEKIT_OK;
     }
     for (size_t i = 0; i < node->result_count && *out_done; i++) {
         const ak_value *result = node->results[i];
@@ -275,7 +270,7 @@ static anekit_status simplify_op(ak_rewriter *rewriter, const ak_node *node, boo
     }
     const ak_value *result = node->results[0];
     if (has_constant_operands(fold, node) && is_worth_computing(fold, node)) {
-        if (!only_reshapes(node->op->id)) {
+        if (!ak_op_only_reshapes(node->op->id)) {
             return compute(rewriter, &call, out_done);
         }
         *out_done = true;

@@ -199,10 +199,7 @@ static void emit_layer(ak_rewriter *rewriter, const ak_node *node, ak_value *x, 
         ak_args_set(&args, "x", x != NULL ? x : ak_rewrite_input(rewriter, node, "x"));
         ak_args_set(&args, "weight", weights);
     } else {
-        args = ak_args_of(node);
-        for (size_t i = 0; i < args.count; i++) {
-            args.items[i].value = ak_rewrite_value(rewriter, args.items[i].value);
-        }
+        args = ak_rewrite_args(rewriter, node);
         ak_args_set(&args, weight_param(node), weights);
         if (x != NULL) {
             ak_args_set(&args, "x", x);

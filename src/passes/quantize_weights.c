@@ -4,26 +4,24 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/fp16.h"
 #include "base/memory.h"
 #include "ir/call.h"
 #include "kernels/copy.h"
 #include "kernels/reference/reference.h"
 
 #define FP16_DIGITS 11
-#define FP16_LEAST_NORMAL 0x1p-14
-#define FP16_LEAST 0x1p-24
-#define FP16_LARGEST 65504.0
 
 double ak_code_scale(double largest, anekit_dtype dtype) {
-    double scale = largest > 0 ? largest / AK_LARGEST_CODE : FP16_LEAST_NORMAL;
-    if (dtype != ANEKIT_FP16 && (scale < FP16_LEAST_NORMAL || scale > FP16_LARGEST)) {
+    double scale = largest > 0 ? largest / AK_LARGEST_CODE : AK_FP16_LEAST_NORMAL;
+    if (dtype != ANEKIT_FP16 && (scale < AK_FP16_LEAST_NORMAL || scale > AK_FP16_MAX)) {
         return (float)fmax(scale, FLT_MIN);
     }
-    double spacing = fmax(ldexp(1, ilogb(scale) + 1 - FP16_DIGITS), FP16_LEAST);
+    double spacing = fmax(ldexp(1, ilogb(scale) + 1 - FP16_DIGITS), AK_FP16_LEAST);
     double rounded = ceil(scale / spacing) * spacing;
     /* The largest code must not expand to infinity. */
-    if (dtype == ANEKIT_FP16 && rounded * AK_LARGEST_CODE > FP16_LARGEST) {
-        return floor(FP16_LARGEST / AK_LARGEST_CODE);
+    if (dtype == ANEKIT_FP16 && rounded * AK_LARGEST_CODE > AK_FP16_MAX) {
+        return floor(AK_FP16_MAX / AK_LARGEST_CODE);
     }
     return rounded;
 }
@@ -61,12 +59,7 @@ static anekit_status expand(const ak_value *value, int depth, ak_arena *arena,
             *out_array = results[i];
         }
     }
-    ak_call call = {node, operands};
-    void *scratch = ak_alloc_aligned(ak_reference_scratch(&call, results));
-    anekit_status status =
-        scratch != NULL ? ak_reference_run(&call, results, scratch) : ANEKIT_OUT_OF_MEMORY;
-    ak_free(scratch);
-    return status;
+    return ak_reference_evaluate(&(ak_call){node, operands}, results);
 }
 
 typedef struct row_reader {

@@ -304,10 +304,6 @@ static anekit_status compile_function(anekit_program *program, const ak_graph *f
     return create_own_buffers(program, options->state_owner);
 }
 
-static anekit_status with_source(anekit_status status, const anekit_model *model) {
-    return model->source_name == NULL ? status : ak_with_context(status, "%s", model->source_name);
-}
-
 static anekit_status compile_model(anekit_program *program, const anekit_model *model,
                                    const anekit_compile_options *options) {
     if (options->threads < 0 || options->threads > ANEKIT_MAX_THREADS) {
@@ -325,7 +321,7 @@ static anekit_status compile_model(anekit_program *program, const anekit_model *
     AK_TRY(anekit_model_find_function(model, options->function, &function));
     AK_TRY(ak_pool_acquire(options->threads, &program->options.pool));
     program->engine = choice.engine;
-    return with_source(compile_function(program, function, options, choice.is_automatic), model);
+    return ak_with_source(compile_function(program, function, options, choice.is_automatic), model);
 }
 
 anekit_status anekit_compile(const anekit_model *model, const anekit_compile_options *options,

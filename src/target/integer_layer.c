@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "kernels/ane/half.h"
 
-#define LEAST_NORMAL 0x1p-14
 #define LARGEST_TO_DOUBLE 32752.0
 #define LARGEST_SHIFT 24
 
@@ -84,7 +83,7 @@ static int choose_shift(const ak_integer_layer *layer, int64_t filters) {
         }
     }
     int shift = 0;
-    while (shift < LARGEST_SHIFT && ldexp(least, shift) < LEAST_NORMAL &&
+    while (shift < LARGEST_SHIFT && ldexp(least, shift) < AK_FP16_LEAST_NORMAL &&
            ldexp(largest, shift) <= LARGEST_TO_DOUBLE) {
         shift++;
     }

@@ -286,8 +286,8 @@ static void weights_go_out_and_come_back(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
-cmocka_unit_test(a_concat_of_scalars_has_a_gradient),
-cmocka_unit_test(a_reflection_that_turns_twice_is_refused),
+        cmocka_unit_test(a_concat_of_scalars_has_a_gradient),
+        cmocka_unit_test(a_reflection_that_turns_twice_is_refused),
         cmocka_unit_test(a_pair_passes_few_values_and_repeats_no_product),
         cmocka_unit_test(integers_and_unrelated_inputs_carry_no_gradient),
         cmocka_unit_test(what_has_no_gradient_is_refused),

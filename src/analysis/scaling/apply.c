@@ -7,6 +7,7 @@
 
 #include "analysis/scaling/plan.h"
 #include "base/checked.h"
+#include "base/fp16.h"
 #include "base/memory.h"
 #include "ir/call.h"
 #include "ir/emit.h"
@@ -15,7 +16,6 @@
 
 /* Factors stay well inside fp16's normal range; a larger change takes several. */
 #define MOST_FACTOR_BITS 12
-#define FP16_LEAST 0x1p-24
 
 typedef struct held_value {
     ak_value *planned; /* at the plan's exponent; null if that is 0 */
@@ -55,8 +55,8 @@ static ak_value *scaled_constant(anekit_builder *builder, const anekit_array *so
     for (int64_t i = 0; i < count; i++) {
         double value = anekit_array_get(source, i) * factor;
         /* A lone small number is an epsilon, which must go on keeping a divisor from zero. */
-        if (count == 1 && value != 0 && fabs(value) < FP16_LEAST) {
-            value = copysign(FP16_LEAST, value);
+        if (count == 1 && value != 0 && fabs(value) < AK_FP16_LEAST) {
+            value = copysign(AK_FP16_LEAST, value);
         }
         anekit_array_set(&constant->array, i, value);
     }

@@ -8,8 +8,7 @@
 
 #include "analysis/ranges.h"
 #include "analysis/scaling/roles.h"
-
-#define AK_FP16_MAX 65504.0
+#include "base/fp16.h"
 
 /* What is known and decided about one value. */
 typedef struct ak_value_plan {

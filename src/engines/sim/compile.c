@@ -64,13 +64,7 @@ static anekit_status expand_weights(ak_sim_program *program, ak_sim_step *step) 
         }
     }
     bind_step(program, step);
-    void *scratch = ak_alloc_aligned(ak_reference_scratch(&step->call, step->results));
-    if (scratch == NULL) {
-        return ANEKIT_OUT_OF_MEMORY;
-    }
-    anekit_status status = ak_reference_run(&step->call, step->results, scratch);
-    ak_free(scratch);
-    return status;
+    return ak_reference_evaluate(&step->call, step->results);
 }
 
 static anekit_status add_node(ak_sim_program *program, ak_sim_compiler *compiler,

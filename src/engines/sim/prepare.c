@@ -1,6 +1,7 @@
 /* Which model each op gets. docs/numerics.md says how well each is established. */
 #include "engines/sim/step.h"
 #include "ir/axes.h"
+#include "ir/patterns.h"
 #include "ir/slice.h"
 #include "kernels/reference/reference.h"
 
@@ -143,11 +144,6 @@ static ak_sim_preparer *preparer_of_category(ak_op_category category) {
     }
 }
 
-static bool keeps_storage(ak_op_id op) {
-    return op == AK_OP_reshape || op == AK_OP_reshape_like || op == AK_OP_expand_dims ||
-           op == AK_OP_squeeze || op == AK_OP_flatten2d || op == AK_OP_identity;
-}
-
 /* From ios17 weights may be fp32 beside fp16 data. The compiler rounds them as IEEE does. */
 static anekit_status narrow_weights(ak_sim_compiler *compiler, ak_sim_step *step) {
     for (size_t slot = 1; slot < step->node->input_count; slot++) {
@@ -184,7 +180,7 @@ static bool suits_hardware(const ak_sim_step *step) {
 }
 
 anekit_status ak_sim_prepare(ak_sim_compiler *compiler, ak_sim_step *step) {
-    if (keeps_storage(step->op)) {
+    if (ak_op_only_reshapes(step->op)) {
         step->is_alias = true;
         return ANEKIT_OK;
     }

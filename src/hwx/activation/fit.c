@@ -8,7 +8,6 @@
 #include "kernels/ane/half.h"
 #include "kernels/ane/table.h"
 
-#define LARGEST_HALF 65504.0
 #define SEGMENTS (AK_ANE_KNOTS - 1)
 #define PIECES (SEGMENTS + 2) /* with a line on each side */
 #define FINEST_DENSITY 24
@@ -93,7 +92,7 @@ static void fit_pieces(const curve *shape, const candidate *form, line lines[PIE
 }
 
 static uint16_t finite_half(double value) {
-    return ak_ane_round(fmin(fmax(value, -LARGEST_HALF), LARGEST_HALF));
+    return ak_ane_round(fmin(fmax(value, -AK_FP16_MAX), AK_FP16_MAX));
 }
 
 static ak_ane_table make_table(const curve *shape, const candidate *form) {
@@ -195,7 +194,7 @@ static anekit_status sample(anekit_pointwise *function, void *context, double lo
             continue;
         }
         double y = function(context, x);
-        if (!(fabs(y) <= LARGEST_HALF)) {
+        if (!(fabs(y) <= AK_FP16_MAX)) {
             return ak_fail(ANEKIT_INVALID_ARGUMENT,
                            "the function is %g at %g, which fp16 cannot hold; narrow the interval",
                            y, x);

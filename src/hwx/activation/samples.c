@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "formats/cells.h"
+#include "formats/npy_format.h"
 #include "formats/number.h"
 #include "kernels/ane/table.h"
 
@@ -217,7 +218,8 @@ static anekit_status read_table(const ak_bytes *file, anekit_activation *out_tab
 
 static anekit_status read_file(const char *path, const ak_bytes *file, anekit_activation *out_table,
                                anekit_activation_error *out_error) {
-    bool is_array = file->size >= 6 && memcmp(file->data, "\x93NUMPY", 6) == 0;
+    bool is_array =
+        file->size >= AK_NPY_MAGIC_SIZE && memcmp(file->data, AK_NPY_MAGIC, AK_NPY_MAGIC_SIZE) == 0;
     bool looks_like_table =
         file->size == sizeof *out_table && memchr(file->data, 0, file->size) != NULL;
     if (!is_array && (ak_path_has_suffix(path, ".lut") || looks_like_table)) {

@@ -4,6 +4,8 @@
 
 #include "base/fp16.h"
 #include "ir/affine.h"
+#include "ir/dims.h"
+#include "ir/patterns.h"
 #include "target/integer_layer.h"
 
 /* Some lowerings add two axes. */
@@ -99,8 +101,7 @@ static bool only_reshapes(const ak_node *node) {
         anekit_dtype from = held_type(&node->inputs[0].value->array.type).dtype;
         return from == held_type(&node->results[0]->array.type).dtype;
     }
-    return op == AK_OP_reshape || op == AK_OP_reshape_like || op == AK_OP_expand_dims ||
-           op == AK_OP_squeeze || op == AK_OP_flatten2d || op == AK_OP_identity;
+    return ak_op_only_reshapes(op);
 }
 
 static anekit_status check_value(const ak_value *value, bool may_be_fp32) {
@@ -170,12 +171,8 @@ static ak_strided add_port(ak_schedule *schedule, const ak_value *value, ak_home
     ak_store *store = port.store;
     store->home = home;
     store->name = value->name;
-    for (int axis = 0; axis < 4; axis++) {
-        store->dims[axis] = 1;
-    }
-    for (int axis = 0; axis < type.rank; axis++) {
-        store->dims[ak_max(axis + 4 - type.rank, 0)] *= type.dims[axis];
-    }
+    anekit_type image = ak_type_with_rank(&type, 4);
+    memcpy(store->dims, image.dims, sizeof store->dims);
     return port;
 }
 

@@ -77,7 +77,7 @@ static ak_strided lower_join(ak_lowering *lowering, const ak_node *node) {
     int axis = 0;
     ak_schedule_check(schedule, ak_axis_resolve(&call, "axis", result->rank, &axis));
     bool stacks = node->inputs[slots.first].value->array.type.rank < result->rank;
-bool interleaves = !stacks && ak_call_bool(&call, "interleave");
+    bool interleaves = !stacks && ak_call_bool(&call, "interleave");
     ak_strided *pieces = ak_schedule_alloc(schedule, (int64_t)slots.count, sizeof *pieces);
     if (pieces == NULL) {
         return (ak_strided){0};

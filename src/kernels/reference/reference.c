@@ -1,6 +1,7 @@
 /* The table that leads from an op to its kernel. */
 #include "kernels/reference/reference.h"
 
+#include "base/memory.h"
 #include "kernels/reference/kernel.h"
 
 typedef struct kernel_entry {
@@ -157,4 +158,14 @@ anekit_status ak_reference_run(const ak_call *call, const anekit_array *results,
         AK_TRY(ak_check_result(&type, &results->type));
     }
     return has_work(&job) ? kernel->run(&job) : ANEKIT_OK;
+}
+
+anekit_status ak_reference_evaluate(const ak_call *call, const anekit_array *results) {
+    void *scratch = ak_alloc_aligned(ak_reference_scratch(call, results));
+    if (scratch == NULL) {
+        return ANEKIT_OUT_OF_MEMORY;
+    }
+    anekit_status status = ak_reference_run(call, results, scratch);
+    ak_free(scratch);
+    return status;
 }

@@ -16,4 +16,7 @@ size_t ak_reference_scratch(const ak_call *call, const anekit_array *results);
  * engine can keep fp16 values in fp32. `cast` still rounds to the type that it names. */
 anekit_status ak_reference_run(const ak_call *call, const anekit_array *results, void *scratch);
 
+/* ak_reference_run with working memory of its own, for an op that is computed only once. */
+anekit_status ak_reference_evaluate(const ak_call *call, const anekit_array *results);
+
 #endif

@@ -2,8 +2,8 @@
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "formats/bundle.h"
 #include "formats/gguf.h"
+#include "formats/input_file.h"
 #include "llm/tokenizer/byte_level.h"
 #include "llm/tokenizer/readers.h"
 

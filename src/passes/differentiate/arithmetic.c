@@ -87,15 +87,6 @@ ak_value *ak_unbroadcast(const ak_backward *self, ak_value *gradient, const anek
     return ak_emit_reshape_to(self->builder, ak_scale(self, gradient, repeats), &shape);
 }
 
-ak_value *ak_emit_along(anekit_builder *builder, ak_value *term, const ak_value *x, unsigned axes) {
-    anekit_type shape = *ak_type_of(x);
-    bool is_shared = anekit_type_count(ak_type_of(term)) == 1;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        shape.dims[axis] = (axes & (1U << axis)) && !is_shared ? shape.dims[axis] : 1;
-    }
-    return ak_emit_reshape_to(builder, ak_emit_cast(builder, term, shape.dtype), &shape);
-}
-
 ak_value *ak_emit_permuted(anekit_builder *builder, ak_value *x, const int *perm) {
     const anekit_type *type = ak_type_of(x);
     anekit_type shape = *type;

@@ -1,10 +1,10 @@
 /* Gradients of slices, padding and gathers. */
 #include <string.h>
 
+#include "base/checked.h"
 #include "ir/slice.h"
 #include "passes/differentiate/rule.h"
 #include "passes/differentiate/taps.h"
-#include "base/checked.h"
 
 static bool resolve_slice(const ak_backward *self, ak_slice *out_slice) {
     if (!ak_builder_note(self->builder, ak_slice_resolve(self->call, out_slice))) {
@@ -16,26 +16,13 @@ static bool resolve_slice(const ak_backward *self, ak_slice *out_slice) {
     return out_slice->is_resolved;
 }
 
-/* Makes every step positive, and returns the axes on which that turned the order round. */
-static unsigned turn_forward(ak_slice *slice) {
-    unsigned reversed = 0;
-    for (int axis = 0; axis < slice->rank; axis++) {
-        if (slice->step[axis] < 0) {
-            slice->begin[axis] += (slice->count[axis] - 1) * slice->step[axis];
-            slice->step[axis] = -slice->step[axis];
-            reversed |= 1U << axis;
-        }
-    }
-    return reversed;
-}
-
 ak_value *ak_gradient_of_slice(const ak_backward *self) {
     ak_slice slice;
     if (!resolve_slice(self, &slice) || anekit_type_count(ak_type_of(self->y)) == 0) {
         return NULL;
     }
     ak_value *gradient = ak_emit_reshape(self->builder, self->dy, slice.rank, slice.count);
-    gradient = ak_emit_reverse(self->builder, gradient, turn_forward(&slice));
+    gradient = ak_emit_reverse(self->builder, gradient, ak_slice_turn_forward(&slice));
     for (int axis = 0; axis < slice.rank; axis++) {
         ak_taps tap = {axis, ak_type_of(self->x)->dims[axis], slice.begin[axis], slice.step[axis],
                        1};
@@ -95,10 +82,10 @@ ak_value *ak_gradient_of_pad(const ak_backward *self) {
     ak_value *gradient = self->dy;
     for (int axis = 0; axis < type->rank; axis++) {
         ak_value *padded = gradient;
-const int64_t sizes[] = {padding.before[axis], padding.after[axis]};
-if (reflects(self) && ak_max(sizes[0], sizes[1]) >= ak_max(type->dims[axis], 1)) {
-    return ak_refuse(self, "a reflection that is as long as its axis, or longer");
-}
+        const int64_t sizes[] = {padding.before[axis], padding.after[axis]};
+        if (reflects(self) && ak_max(sizes[0], sizes[1]) >= ak_max(type->dims[axis], 1)) {
+            return ak_refuse(self, "a reflection that is as long as its axis, or longer");
+        }
         gradient = ak_emit_slice(self->builder, padded, axis, sizes[0], type->dims[axis]);
         for (int side = 0; side < 2; side++) {
             if (sizes[side] > 0) {

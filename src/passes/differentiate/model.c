@@ -1,8 +1,7 @@
 /* Differentiation of whole models, for the public API. */
-#include <string.h>
 
-#include "base/memory.h"
 #include "ir/model.h"
+#include "base/memory.h"
 #include "passes/differentiate.h"
 #include "passes/differentiate/weights.h"
 #include "passes/specialize.h"
@@ -10,12 +9,7 @@
 static anekit_status fill_model(anekit_model *made, const anekit_model *source,
                                 const ak_graph *graph) {
     AK_TRY(ak_model_add_function(made, graph));
-    if (source->source_name == NULL) {
-        return ANEKIT_OK;
-    }
-    made->source_name =
-        ak_arena_string(&made->arena, source->source_name, strlen(source->source_name));
-    return made->source_name != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY;
+    return ak_model_name_source(made, source->source_name);
 }
 
 /* Makes a model of `graph` unless `status` is a failure. Releases the graph either way. */
@@ -47,10 +41,6 @@ static anekit_status begin(const anekit_model *model, const char *name, anekit_m
     return anekit_model_find_function(model, name, out_function);
 }
 
-static anekit_status in_file(anekit_status status, const anekit_model *model) {
-    return model->source_name != NULL ? ak_with_context(status, "%s", model->source_name) : status;
-}
-
 /* With a null `out_second`, the first model does all the work. */
 static anekit_status differentiate(const anekit_model *model, const anekit_gradient_options *given,
                                    anekit_model **out_first, anekit_model **out_second) {
@@ -59,7 +49,7 @@ static anekit_status differentiate(const anekit_model *model, const anekit_gradi
     AK_TRY(begin(model, options.function, out_first, &function));
     ak_specialize_options shapes = {options.shapes, options.shape_count, .keep_constexpr = true};
     ak_graph *fixed = NULL;
-    AK_TRY(in_file(ak_specialize(function, &shapes, &fixed), model));
+    AK_TRY(ak_with_source(ak_specialize(function, &shapes, &fixed), model));
 
     ak_gradient_spec spec = {options.inputs, options.input_count, options.outputs,
                              options.output_count};
@@ -69,7 +59,7 @@ static anekit_status differentiate(const anekit_model *model, const anekit_gradi
                                ? ak_differentiate_pair(fixed, &spec, &first, &second)
                                : ak_differentiate(fixed, &spec, options.keep_outputs, &first);
     ak_graph_release(fixed);
-    status = wrap(in_file(status, model), model, first, out_first);
+    status = wrap(ak_with_source(status, model), model, first, out_first);
     if (out_second != NULL) {
         status = wrap(status, model, second, out_second);
     }
@@ -108,7 +98,7 @@ anekit_status anekit_expose_weights(const anekit_model *model, const anekit_expo
     ak_graph *graph = NULL;
     anekit_status status =
         ak_expose_weights(function, chosen.names, chosen.name_count, out_weights, &graph);
-    status = wrap(in_file(status, model), model, graph, out_model);
+    status = wrap(ak_with_source(status, model), model, graph, out_model);
     if (status != ANEKIT_OK) {
         anekit_weights_free(out_weights);
     }
@@ -136,5 +126,5 @@ anekit_status anekit_replace_weights(const anekit_model *model, const char *func
     }
     ak_graph *graph = NULL;
     anekit_status status = ak_replace_weights(source, weights, &graph);
-    return wrap(in_file(status, model), model, graph, out_model);
+    return wrap(ak_with_source(status, model), model, graph, out_model);
 }

@@ -2,9 +2,9 @@
 #include <math.h>
 
 #include "base/checked.h"
+#include "base/fp16.h"
+#include "ir/dims.h"
 #include "passes/differentiate/rule.h"
-
-#define HIDDEN_SCORE (-30000.0) /* its share is 0, and it stays finite in fp16 */
 
 /* A batch of matrices, as matmul reads it. */
 typedef struct factor {
@@ -16,19 +16,10 @@ static factor flipped(factor matrix) {
     return (factor){matrix.value, !matrix.is_transposed};
 }
 
-static anekit_type with_rank(const anekit_type *type, int rank) {
-    anekit_type wider = {.dtype = type->dtype, .rank = rank};
-    for (int axis = 0; axis < rank; axis++) {
-        int own = axis - (rank - type->rank);
-        wider.dims[axis] = own >= 0 ? type->dims[own] : 1;
-    }
-    return wider;
-}
-
 /* Merges the batch axes in `merged` into the axis that the product sums over. */
 static ak_value *merge_batch(anekit_builder *builder, ak_value *matrices, int rank, unsigned merged,
                              bool sums_rows) {
-    anekit_type shape = with_rank(ak_type_of(matrices), rank);
+    anekit_type shape = ak_type_with_rank(ak_type_of(matrices), rank);
     matrices = ak_emit_reshape_to(builder, matrices, &shape);
     int summed = sums_rows ? rank - 2 : rank - 1;
     int perm[ANEKIT_MAX_RANK] = {0};
@@ -60,9 +51,9 @@ static ak_value *product_for(const ak_backward *self, factor operand, factor lef
         left = first;
     }
     int rank = (int)ak_max(ak_type_of(left.value)->rank, ak_type_of(right.value)->rank);
-    anekit_type left_shape = with_rank(ak_type_of(left.value), rank);
-    anekit_type right_shape = with_rank(ak_type_of(right.value), rank);
-    anekit_type wanted = with_rank(ak_type_of(operand.value), rank);
+    anekit_type left_shape = ak_type_with_rank(ak_type_of(left.value), rank);
+    anekit_type right_shape = ak_type_with_rank(ak_type_of(right.value), rank);
+    anekit_type wanted = ak_type_with_rank(ak_type_of(operand.value), rank);
     unsigned merged = 0;
     for (int axis = 0; axis < rank - 2; axis++) {
         bool is_repeated = wanted.dims[axis] == 1 && left_shape.dims[axis] != 1;
@@ -142,7 +133,7 @@ static ak_value *masked(const ak_backward *self, ak_value *scores, ak_value *mas
     if (ak_type_of(mask)->dtype != ANEKIT_BOOL) {
         return ak_add(self, scores, ak_emit_cast(self->builder, mask, dtype));
     }
-    ak_value *hidden = anekit_builder_scalar(self->builder, dtype, HIDDEN_SCORE);
+    ak_value *hidden = anekit_builder_scalar(self->builder, dtype, AK_FP16_MASKED);
     return ak_emit(self->builder, AK_OP_select,
                    ANEKIT_ARGS({"cond", mask}, {"a", scores}, {"b", hidden}));
 }

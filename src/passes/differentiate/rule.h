@@ -72,10 +72,6 @@ ak_value *ak_emit_expanded(anekit_builder *builder, ak_value *gradient, const an
 /* The gradient of an operand that was broadcast to `whole`, from that of the broadcast. */
 ak_value *ak_unbroadcast(const ak_backward *self, ak_value *gradient, const anekit_type *whole,
                          const anekit_type *operand);
-
-/* A gain or an offset that runs along `axes` of `x`, in the rank and the dtype of `x`. */
-ak_value *ak_emit_along(anekit_builder *builder, ak_value *term, const ak_value *x, unsigned axes);
-
 /* A transpose, or a reshape where only axes of size 1 would move. */
 ak_value *ak_emit_permuted(anekit_builder *builder, ak_value *x, const int *perm);
 

@@ -119,10 +119,7 @@ static ak_value *emit_unshifted(ak_rewriter *rewriter, const ak_node *node, ak_v
         factor = ak_emit_cast(builder, factor, ak_type_of(x)->dtype);
         return ak_emit_matmul(builder, x, false, factor, true);
     }
-    ak_args args = ak_args_of(node);
-    for (size_t i = 0; i < args.count; i++) {
-        args.items[i].value = ak_rewrite_value(rewriter, args.items[i].value);
-    }
+    ak_args args = ak_rewrite_args(rewriter, node);
     ak_args_set(&args, layers[node->op->id].offset, NULL);
     ak_args_set(&args, "gamma", NULL);
     ak_value *y = ak_emit_args(builder, node->op->id, &args);

@@ -100,14 +100,6 @@ anekit_status ak_edit_apply(const ak_edit *edit, const ak_graph *graph, const ak
     return status;
 }
 
-ak_args ak_editor_args(ak_editor *editor, const ak_node *node) {
-    ak_args args = ak_args_of(node);
-    for (size_t i = 0; i < args.count; i++) {
-        args.items[i].value = ak_rewrite_value(editor->rewriter, args.items[i].value);
-    }
-    return args;
-}
-
 bool ak_holds_floats(const ak_value *value) {
     const anekit_type *type = &value->array.type;
     return type->kind == ANEKIT_TENSOR && ak_dtype_is_float(type->dtype) &&

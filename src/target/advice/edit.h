@@ -73,9 +73,6 @@ extern const ak_edit ak_stand_ins_edit;
 
 /* For edits. */
 
-/* The node's arguments, as values of the new graph. */
-ak_args ak_editor_args(ak_editor *editor, const ak_node *node);
-
 /* A float tensor with a static shape and at least one element. */
 bool ak_holds_floats(const ak_value *value);
 

@@ -58,7 +58,7 @@ static ak_value *part_of(anekit_builder *builder, ak_value *whole, int axis, int
 static ak_value *emit_part(ak_editor *editor, const ak_node *node, const filter_axes *axes,
                            int64_t begin, int64_t size) {
     anekit_builder *builder = editor->builder;
-    ak_args args = ak_editor_args(editor, node);
+    ak_args args = ak_rewrite_args(editor->rewriter, node);
     ak_value *weight = ak_args_get(&args, axes->param);
     ak_args_set(&args, axes->param, part_of(builder, weight, axes->weight, begin, size));
     ak_args_set(&args, "bias", part_of(builder, ak_args_get(&args, "bias"), 0, begin, size));
@@ -81,4 +81,4 @@ static ak_value *rewrite(ak_editor *editor, const ak_node *node, int variant) {
     return ak_emit_concat(editor->builder, parts, 2, axes.result);
 }
 
-const ak_edit ak_notch_edit = {sizeof shares / sizeof *shares, visit, rewrite};
+const ak_edit ak_notch_edit = {AK_COUNT_OF(shares), visit, rewrite};

@@ -85,7 +85,7 @@ static ak_value *pad_constant(ak_editor *editor, const ak_value *source, int64_t
 }
 
 static ak_value *rewrite_layer(ak_editor *editor, const ak_node *node, int64_t multiple) {
-    ak_args args = ak_editor_args(editor, node);
+    ak_args args = ak_rewrite_args(editor->rewriter, node);
     const ak_value *x = ak_node_input(node, "x");
     const ak_op_facts *facts = ak_facts_of(editor->sites, node);
     const ak_op_facts *before = ak_facts_of(editor->sites, x->producer);
@@ -121,4 +121,4 @@ static ak_value *rewrite(ak_editor *editor, const ak_node *node, int variant) {
     return ak_emit_slice(editor->builder, result, ak_channel_axis(layer), 0, filters_of(layer));
 }
 
-const ak_edit ak_pad_channels_edit = {sizeof multiples / sizeof *multiples, visit, rewrite};
+const ak_edit ak_pad_channels_edit = {AK_COUNT_OF(multiples), visit, rewrite};

@@ -28,10 +28,7 @@ static ak_value *compute(anekit_builder *builder, const ak_call *call, const ak_
         arrays[i] = constant->array;
         result = call->node->results[i] == wanted ? constant : result;
     }
-    void *scratch = ak_alloc_aligned(ak_reference_scratch(call, arrays));
-    ak_builder_note(builder, scratch != NULL ? ak_reference_run(call, arrays, scratch)
-                                             : ANEKIT_OUT_OF_MEMORY);
-    ak_free(scratch);
+    ak_builder_note(builder, ak_reference_evaluate(call, arrays));
     return result;
 }
 

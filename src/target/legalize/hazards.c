@@ -80,7 +80,7 @@ static ak_value *mend_same_operand(ak_pass *pass, const ak_node *node) {
     if (!breaks(pass, node, AK_RULE_O12)) {
         return NULL;
     }
-    ak_args args = ak_pass_args(pass, node);
+    ak_args args = ak_rewrite_args(pass->rewriter, node);
     ak_args_set(&args, "y",
                 ak_emit_with_number(pass->builder, AK_OP_mul, ak_args_get(&args, "y"), -1));
     ak_value *negated = ak_emit_args(pass->builder, AK_OP_matmul, &args);

@@ -13,7 +13,7 @@ static ak_value *additive_mask(ak_pass *pass, const ak_value *source, anekit_dty
         ak_value **converted = &pass->notes[source->id];
         if (*converted == NULL) {
             ak_value *kept = anekit_builder_scalar(builder, dtype, 0);
-            ak_value *masked = anekit_builder_scalar(builder, dtype, AK_MASKED);
+            ak_value *masked = anekit_builder_scalar(builder, dtype, AK_FP16_MASKED);
             *converted = ak_emit(builder, AK_OP_select,
                                  ANEKIT_ARGS({"cond", mask}, {"a", kept}, {"b", masked}));
         }
@@ -64,13 +64,8 @@ static ak_value *softplus(anekit_builder *builder, ak_value *x) {
 }
 
 static ak_value *per_channel(ak_pass *pass, const ak_node *node, const char *param) {
-    ak_value *values = ak_pass_input(pass, node, param);
-    anekit_type shape = node->results[0]->array.type;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        shape.dims[axis] = axis == 1 ? anekit_type_count(ak_type_of(values)) : 1;
-    }
-    values = ak_emit_cast(pass->builder, values, shape.dtype);
-    return ak_emit_reshape_to(pass->builder, values, &shape);
+    return ak_emit_along(pass->builder, ak_pass_input(pass, node, param), node->results[0],
+                         1U << 1);
 }
 
 static ak_value *expand_prelu(ak_pass *pass, const ak_node *node) {

@@ -4,6 +4,7 @@
 
 #include "base/checked.h"
 #include "base/memory.h"
+#include "ir/dims.h"
 
 /* Older moves of a value are forgotten, so that looking for one takes constant time. */
 #define MOVES_REMEMBERED 16
@@ -27,11 +28,7 @@ void ak_mover_free(ak_mover *mover) {
 }
 
 anekit_type ak_as_rank_4(const anekit_type *type) {
-    anekit_type result = {.dtype = type->dtype, .rank = 4, .dims = {1, 1, 1, 1}};
-    for (int axis = 0; axis < type->rank; axis++) {
-        result.dims[ak_max(axis + 4 - type->rank, 0)] *= type->dims[axis];
-    }
-    return result;
+    return ak_type_with_rank(type, 4);
 }
 
 int64_t ak_axis_limit(const ak_chip *chip, int axis) {

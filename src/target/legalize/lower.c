@@ -4,14 +4,13 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/fp16.h"
 #include "base/memory.h"
 #include "ir/axes.h"
 #include "target/legalize/constants.h"
 #include "target/legalize/pass.h"
 #include "target/legalize/precision.h"
 #include "target/rules.h"
-
-#define SMALLEST_FP16 0x1p-24
 
 const ak_layout *ak_lowered(ak_lowering *lowering, const ak_value *value) {
     ak_layout *layout = &lowering->layouts[value->id];
@@ -46,7 +45,7 @@ static ak_value *narrow_number(ak_lowering *lowering, const ak_node *node, const
     double number = ak_call_number(&(ak_call){node}, param->name);
     bool is_fp32 = node->results[0]->array.type.dtype == ANEKIT_FP32;
     if (is_fp32 && number > 0 && strcmp(param->name, "epsilon") == 0) {
-        number = fmax(number, SMALLEST_FP16);
+        number = fmax(number, AK_FP16_LEAST);
     }
     return anekit_builder_scalar(lowering->builder, ANEKIT_FP16, number);
 }

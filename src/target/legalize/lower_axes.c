@@ -1,6 +1,7 @@
 /* Lowers the ops that can work on their data in whatever order it lies. */
 #include "base/memory.h"
 #include "ir/axes.h"
+#include "ir/dims.h"
 #include "ir/slice.h"
 #include "target/legalize/frame.h"
 #include "target/legalize/lower.h"
@@ -11,15 +12,6 @@ static const ak_layout unchanged = {0};
 
 static bool is_data(const ak_node *node, const ak_input *input) {
     return !(node->op->params[input->param].flags & (AK_CONSTANT | AK_VECTOR));
-}
-
-static anekit_type with_rank(const anekit_type *type, int rank) {
-    anekit_type result = {.dtype = type->dtype, .rank = rank};
-    for (int axis = 0; axis < rank; axis++) {
-        int own = axis + type->rank - rank;
-        result.dims[axis] = own >= 0 ? type->dims[own] : 1;
-    }
-    return result;
 }
 
 /* Of two equal operands, one that a layer has made channel-first will suit the next layer too. */
@@ -48,7 +40,7 @@ static bool choose_frame(ak_lowering *lowering, const ak_node *node, const int *
             lead = node->inputs[slot].value;
         }
     }
-    anekit_type type = with_rank(&lead->array.type, rank);
+    anekit_type type = ak_type_with_rank(&lead->array.type, rank);
     return ak_frame_choose(lowering->chip, ak_lowered(lowering, lead), &type, roles, out_frame);
 }
 
@@ -65,7 +57,7 @@ static bool frame_with_axes_apart(ak_lowering *lowering, const ak_node *node, un
 }
 
 static ak_value *enter(ak_lowering *lowering, const ak_frame *frame, const ak_value *value) {
-    anekit_type type = with_rank(&value->array.type, frame->rank);
+    anekit_type type = ak_type_with_rank(&value->array.type, frame->rank);
     return ak_frame_enter(&lowering->mover, frame, ak_lowered(lowering, value), &type);
 }
 
@@ -107,7 +99,7 @@ static bool broadcast_frame(ak_lowering *lowering, const ak_node *node, ak_frame
     int rank = node->results[0]->array.type.rank;
     int roles[ANEKIT_MAX_RANK] = {0};
     for (size_t slot = 0; slot < node->input_count && slot < MAX_BROADCAST_OPERANDS; slot++) {
-        anekit_type type = with_rank(&node->inputs[slot].value->array.type, rank);
+        anekit_type type = ak_type_with_rank(&node->inputs[slot].value->array.type, rank);
         for (int axis = 0; is_data(node, &node->inputs[slot]) && axis < rank; axis++) {
             roles[axis] |= (type.dims[axis] > 1) << slot;
         }

@@ -76,7 +76,7 @@ static ak_value *bounded(ak_pass *pass, const ak_value *constant) {
     if (*known != NULL) {
         return *known;
     }
-    if (!has_element_below(&constant->array, AK_MASKED)) {
+    if (!has_element_below(&constant->array, AK_FP16_MASKED)) {
         *known = ak_rewrite_value(pass->rewriter, constant);
         return *known;
     }
@@ -85,7 +85,7 @@ static ak_value *bounded(ak_pass *pass, const ak_value *constant) {
     int64_t count = *known != NULL ? anekit_type_count(&constant->array.type) : 0;
     for (int64_t i = 0; i < count; i++) {
         double element = anekit_array_get(&constant->array, i);
-        anekit_array_set(&(*known)->array, i, element < AK_MASKED ? AK_MASKED : element);
+        anekit_array_set(&(*known)->array, i, element < AK_FP16_MASKED ? AK_FP16_MASKED : element);
     }
     return *known;
 }
@@ -96,14 +96,14 @@ static ak_value *bound_factor(ak_pass *pass, const ak_node *node) {
         const ak_value *factor = node->inputs[slot].value;
         const ak_value *other = node->inputs[1 - slot].value;
         double number = 0;
-        if (!ak_value_as_number(factor, &number) || fabs(number) <= -AK_MASKED) {
+        if (!ak_value_as_number(factor, &number) || fabs(number) <= -AK_FP16_MASKED) {
             continue;
         }
         bool is_given_mask = other->producer == NULL && number < 0;
         if (is_given_mask || is_switch(other)) {
             ak_value *product = ak_emit_with_number(pass->builder, AK_OP_mul,
                                                     ak_rewrite_value(pass->rewriter, other),
-                                                    copysign(AK_MASKED, number));
+                                                    copysign(AK_FP16_MASKED, number));
             return ak_emit_reshape_to(pass->builder, product, ak_type_of(node->results[0]));
         }
     }

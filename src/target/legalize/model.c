@@ -1,8 +1,7 @@
 /* Legalization of a whole model, for the public API. */
-#include <string.h>
 
-#include "anekit/legalize.h"
 #include "ir/model.h"
+#include "anekit/legalize.h"
 #include "passes/specialize.h"
 #include "target/legalize.h"
 #include "target/partition.h"
@@ -60,12 +59,7 @@ static anekit_status fill_model(anekit_model *legal, const anekit_model *model,
                                    function->name));
         }
     }
-    if (model->source_name == NULL) {
-        return ANEKIT_OK;
-    }
-    legal->source_name =
-        ak_arena_string(&legal->arena, model->source_name, strlen(model->source_name));
-    return legal->source_name != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY;
+    return ak_model_name_source(legal, model->source_name);
 }
 
 anekit_status anekit_legalize(const anekit_model *model, const anekit_legalize_options *options,

@@ -64,12 +64,7 @@ static ak_value *apply_term(ak_pass *pass, ak_op_id op, ak_value *x, ak_value *t
     if (term == NULL) {
         return x;
     }
-    anekit_type shape = *ak_type_of(x);
-    for (int axis = 0; axis < shape.rank; axis++) {
-        shape.dims[axis] = axes & (1U << axis) ? shape.dims[axis] : 1;
-    }
-    term = ak_emit_cast(pass->builder, term, shape.dtype);
-    return ak_emit_binary(pass->builder, op, x, ak_emit_reshape_to(pass->builder, term, &shape));
+    return ak_emit_binary(pass->builder, op, x, ak_emit_along(pass->builder, term, x, axes));
 }
 
 static ak_value *standardize(ak_pass *pass, const ak_node *node, unsigned axes,

@@ -57,14 +57,6 @@ ak_value *ak_pass_input(ak_pass *pass, const ak_node *node, const char *param) {
     return ak_rewrite_input(pass->rewriter, node, param);
 }
 
-ak_args ak_pass_args(ak_pass *pass, const ak_node *node) {
-    ak_args args = ak_args_of(node);
-    for (size_t i = 0; i < args.count; i++) {
-        args.items[i].value = ak_rewrite_value(pass->rewriter, args.items[i].value);
-    }
-    return args;
-}
-
 ak_value *ak_pass_replace_operands(ak_pass *pass, const ak_node *node, ak_operand_rule *rule) {
     anekit_arg *args = ak_alloc(node->input_count, sizeof *args);
     if (args == NULL) {

@@ -2,15 +2,11 @@
 #ifndef AK_TARGET_LEGALIZE_PASS_H
 #define AK_TARGET_LEGALIZE_PASS_H
 
+#include "base/fp16.h"
 #include "ir/emit.h"
 #include "ir/patterns.h"
 #include "ir/rewrite.h"
 #include "target/chip.h"
-
-#define AK_FP16_MAX 65504.0
-
-/* Low enough that softmax gives 0, and high enough that the sum of two is finite. */
-#define AK_MASKED (-30000.0)
 
 /* Added to the name of a value whose elements are in another order than the program's. */
 #define AK_MOVED_SUFFIX "_moved"
@@ -35,9 +31,6 @@ anekit_status ak_pass_run(ak_graph **graph, const ak_chip *chip, ak_pass_rule *r
 anekit_status ak_pass_commit(ak_graph **graph, ak_graph *rewritten);
 
 ak_value *ak_pass_input(ak_pass *pass, const ak_node *node, const char *param);
-
-/* ak_args_of, in the new graph. */
-ak_args ak_pass_args(ak_pass *pass, const ak_node *node);
 
 typedef ak_value *ak_operand_rule(ak_pass *pass, const ak_node *node, const ak_input *input);
 

@@ -88,7 +88,7 @@ static ak_value *widen_linear(ak_pass *pass, const ak_node *node) {
     if (weight->array.type.dims[1] > 1 || !weight->is_constant) {
         return NULL;
     }
-    ak_args args = ak_pass_args(pass, node);
+    ak_args args = ak_rewrite_args(pass->rewriter, node);
     ak_value *x = ak_args_get(&args, "x");
     ak_args_set(&args, "x", ak_emit_pad(builder, x, ak_type_of(x)->rank - 1, 0, 1, 0));
     ak_value *padded = ak_emit_pad(builder, ak_args_get(&args, "weight"), 1, 0, 1, 0);

@@ -62,7 +62,7 @@ static ak_value *join_on_new_axis(ak_pass *pass, const ak_node *node, int positi
 
 static ak_value *expand_join(ak_pass *pass, const ak_node *node) {
     /* A concat of scalars stacks them. */
-bool is_stack = node->op->id == AK_OP_stack || ak_type_of(node->inputs[0].value)->rank == 0;
+    bool is_stack = node->op->id == AK_OP_stack || ak_type_of(node->inputs[0].value)->rank == 0;
     int axis = 0;
     if ((!is_stack && !ak_call_bool(&(ak_call){node}, "interleave")) ||
         !resolve_axis(pass, node, node->results[0], &axis)) {
@@ -155,14 +155,7 @@ static ak_value *expand_slice(ak_pass *pass, const ak_node *node) {
     if (!resolve_slice(pass, node, &slice)) {
         return NULL;
     }
-    unsigned backwards = 0;
-    for (int axis = 0; axis < slice.rank; axis++) {
-        if (slice.step[axis] < 0) {
-            slice.begin[axis] += (slice.count[axis] - 1) * slice.step[axis];
-            slice.step[axis] = -slice.step[axis];
-            backwards |= 1U << axis;
-        }
-    }
+    unsigned backwards = ak_slice_turn_forward(&slice);
     ak_value *x = ak_pass_input(pass, node, "x");
     x = ak_emit_strided(pass->builder, x, slice.begin, slice.step, slice.count);
     return to_result_shape(pass, node, ak_emit_reverse(pass->builder, x, backwards));

@@ -443,7 +443,7 @@ ak_value *ak_split_long_axis(ak_pass *pass, const ak_node *node) {
     if (node->op->id == AK_OP_concat) {
         return split_concat(&self);
     }
-    self.args = ak_pass_args(pass, node);
+    self.args = ak_rewrite_args(pass->rewriter, node);
     if (anekit_builder_status(pass->builder) != ANEKIT_OK) {
         return NULL;
     }

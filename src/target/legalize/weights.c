@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/checked.h"
 #include "ir/axes.h"
 #include "ir/slice.h"
 #include "target/legalize/constants.h"
@@ -255,7 +256,7 @@ ak_value *ak_weight_from_blocks(ak_pass *pass, const ak_node *node) {
 static anekit_dtype index_type(int64_t entries) {
     static const anekit_dtype types[] = {ANEKIT_UINT1, ANEKIT_UINT2, ANEKIT_UINT3, ANEKIT_UINT4,
                                          ANEKIT_UINT6};
-    for (size_t i = 0; i < sizeof types / sizeof types[0]; i++) {
+    for (size_t i = 0; i < AK_COUNT_OF(types); i++) {
         if (entries == (int64_t)1 << anekit_dtype_bits(types[i])) {
             return types[i];
         }
@@ -290,7 +291,7 @@ const ak_node *ak_weight_copy_unpacked(ak_rewriter *rewriter, const ak_node *nod
     if (!can_unpack) {
         return ak_rewrite_copy(rewriter, node);
     }
-    ak_args args = ak_pass_args(&(ak_pass){.rewriter = rewriter}, node);
+    ak_args args = ak_rewrite_args(rewriter, node);
     ak_value *unpacked = unpack(rewriter->builder, node, args);
     ak_rewrite_bind(rewriter, node->results[0], unpacked);
     return unpacked != NULL ? unpacked->producer : NULL;

@@ -1,6 +1,7 @@
 /* Finds what there is to run, where each part can run, and what it waits for. */
 #include "base/checked.h"
 #include "base/memory.h"
+#include "ir/dims.h"
 #include "target/legalize/pass.h"
 #include "target/partition/plan.h"
 #include "target/rules.h"
@@ -34,15 +35,6 @@ int64_t ak_weight_bytes(const ak_node *node, size_t *counted, size_t stamp) {
     return bytes;
 }
 
-static bool differ_in_leading_ones(const anekit_type *a, const anekit_type *b) {
-    bool is_alike = a->rank != b->rank;
-    for (int back = 1; back <= ak_max(a->rank, b->rank); back++) {
-        is_alike = is_alike && (back <= a->rank ? a->dims[a->rank - back] : 1) ==
-                                   (back <= b->rank ? b->dims[b->rank - back] : 1);
-    }
-    return is_alike;
-}
-
 static bool is_adapter(const ak_plan *plan, const ak_node *node) {
     if (!ak_node_is_static(node) || node->input_count == 0) {
         return false;
@@ -62,7 +54,8 @@ static bool is_adapter(const ak_plan *plan, const ak_node *node) {
     case AK_OP_squeeze:
         return !plan->options->as_written &&
                (node->input_count == 1 || node->inputs[1].value->is_constant) &&
-               differ_in_leading_ones(&x->array.type, &result->array.type);
+               x->array.type.rank != result->array.type.rank &&
+               ak_same_but_for_leading_ones(&x->array.type, &result->array.type);
     default:
         return false;
     }

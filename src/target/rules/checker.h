@@ -46,7 +46,7 @@ ak_chip_set ak_chips_where(bool (*test)(const ak_chip *chip));
 /* Zeroed scratch memory for a graph check, or null after noting the failure. */
 void *ak_check_alloc(ak_check *check, size_t count, size_t size);
 
-static inline const anekit_type *ak_operand_type(const ak_node *node, const char *param) {
+static inline const anekit_type *ak_input_type(const ak_node *node, const char *param) {
     return &ak_node_input(node, param)->array.type;
 }
 

@@ -148,7 +148,7 @@ static int64_t worst_start(const ak_node *node) {
     if (op == AK_OP_crop) {
         return ak_call_int(&call, "crop_width");
     }
-    int rank = op == AK_OP_split ? ak_operand_type(node, "x")->rank : 0;
+    int rank = op == AK_OP_split ? ak_input_type(node, "x")->rank : 0;
     int axis = 0;
     if (rank == 0 || ak_axis_resolve(&call, "axis", rank, &axis) != ANEKIT_OK || axis != rank - 1) {
         return 0;
@@ -168,7 +168,7 @@ static bool reverses_last_axis(const ak_node *node) {
     if (node->op->id != AK_OP_reverse) {
         return false;
     }
-    const anekit_type *x = ak_operand_type(node, "x");
+    const anekit_type *x = ak_input_type(node, "x");
     return x->rank > 0 && x->dims[x->rank - 1] > 1 &&
            ak_axes_resolve(&call, "axes", x->rank, &axes) == ANEKIT_OK &&
            (axes >> (x->rank - 1)) != 0;
@@ -201,7 +201,7 @@ AK_NODE_CHECK(product_underflow) {
 }
 
 static bool casts_float_to_integer(const ak_node *node) {
-    return node->op->id == AK_OP_cast && ak_dtype_is_float(ak_operand_type(node, "x")->dtype) &&
+    return node->op->id == AK_OP_cast && ak_dtype_is_float(ak_input_type(node, "x")->dtype) &&
            ak_dtype_is_integer(node->results[0]->array.type.dtype);
 }
 
@@ -314,7 +314,7 @@ AK_NODE_CHECK(whole_numbers) {
     if (node->op->id != AK_OP_cast || ak_value_is_fixed(ak_node_input(node, "x"))) {
         return;
     }
-    anekit_dtype from = ak_operand_type(node, "x")->dtype;
+    anekit_dtype from = ak_input_type(node, "x")->dtype;
     anekit_dtype to = node->results[0]->array.type.dtype;
     anekit_dtype other = from == ANEKIT_FP16 ? to : from;
     if ((from == ANEKIT_FP16 || to == ANEKIT_FP16) && ak_dtype_is_integer(other) &&

@@ -124,7 +124,7 @@ AK_NODE_CHECK(dequantize_axis) {
     ak_call call = {node};
     int axis = 0;
     /* One scale for the whole tensor has run on hardware, whatever the axis. */
-    if (anekit_type_count(ak_operand_type(node, "scale")) > 1 &&
+    if (anekit_type_count(ak_input_type(node, "scale")) > 1 &&
         ak_axis_resolve(&call, "axis", node->results[0]->array.type.rank, &axis) == ANEKIT_OK &&
         axis != 0) {
         ak_report(check, AK_ERROR, "the scales run along axis %d", axis);
@@ -135,8 +135,8 @@ AK_NODE_CHECK(block_scales) {
     if (node->op->id != AK_OP_constexpr_blockwise_shift_scale) {
         return;
     }
-    const anekit_type *data = ak_operand_type(node, "data");
-    const anekit_type *scale = ak_operand_type(node, "scale");
+    const anekit_type *data = ak_input_type(node, "data");
+    const anekit_type *scale = ak_input_type(node, "scale");
     for (int axis = 1; axis < data->rank && axis < scale->rank; axis++) {
         if (scale->dims[axis] <= 1) {
             continue;
@@ -223,7 +223,7 @@ AK_NODE_CHECK(pad) {
     if (node->op->id != AK_OP_pad || ak_pad_resolve(&call, &padding) != ANEKIT_OK) {
         return;
     }
-    const anekit_type *x = ak_operand_type(node, "x");
+    const anekit_type *x = ak_input_type(node, "x");
     const char *mode = ak_call_string(&call, "mode");
     for (int axis = 0; axis < x->rank; axis++) {
         int64_t most = ak_max(padding.before[axis], padding.after[axis]);

@@ -159,12 +159,12 @@ AK_NODE_CHECK(contraction) {
     if (node->op->id == AK_OP_matmul && ak_matmul_resolve(&call, &product) == ANEKIT_OK) {
         depth = product.depth;
     } else if (node->op->id == AK_OP_linear) {
-        depth = ak_operand_type(node, "weight")->dims[1];
+        depth = ak_input_type(node, "weight")->dims[1];
     } else if (node->op->id == AK_OP_einsum) {
         const anekit_type *left = &node->inputs[0].value->array.type;
         depth = left->dims[left->rank - 1];
     } else if (node->op->id == AK_OP_scaled_dot_product_attention) {
-        const anekit_type *key = ak_operand_type(node, "key");
+        const anekit_type *key = ak_input_type(node, "key");
         depth = ak_max(key->dims[key->rank - 1], key->dims[key->rank - 2]);
     }
     ak_report_excess(check, AK_ERROR, "the contracted size", depth, max_contraction);

@@ -5,7 +5,7 @@
 
 #include "base/checked.h"
 #include "base/file.h"
-#include "formats/bundle.h"
+#include "formats/input_file.h"
 #include "llm/tokenizer/unicode.h"
 
 #define SAMPLE_SIZE 4096

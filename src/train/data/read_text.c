@@ -2,7 +2,7 @@
 #include <ctype.h>
 
 #include "base/memory.h"
-#include "formats/bundle.h"
+#include "formats/input_file.h"
 #include "llm/tokenizer/tokenizer.h"
 #include "train/data/data_file.h"
 
