@@ -104,6 +104,9 @@ anekit_status ak_snapshot_restore(const ak_snapshot *snapshot, const ak_paramete
         }
     }
     json_t *digest = digest_json(parameters, text_of(snapshot, RECORD_KEY));
+    if (digest == NULL) {
+        return ak_out_of_memory();
+    }
     bool is_intact = json_equal(digest, json_object_get(snapshot->metadata, DIGEST_KEY));
     json_decref(digest);
     return is_intact ? ANEKIT_OK
