@@ -158,7 +158,6 @@ def test_lora_on_a_hub_model(anekit, corpus, tmp_path, name):
     sizes = ("--steps", 10, "--seq", 128, "--batch", 1, "--val-every", 10)
     run = Run(anekit, tmp_path / "run", ("--model", model.folder, "--lora", *data, *sizes))
     summary = run("--engine", "cpu", timeout=1800)
-    print(summary)
 
     assert summary["val_loss"] < summary["initial_val_loss"] - 0.05
     tokens = transformers.AutoTokenizer.from_pretrained(run.out).encode("ROMEO:\nBut soft, what")
