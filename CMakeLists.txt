@@ -63,7 +63,7 @@ set_target_properties(anekit_shared PROPERTIES EXPORT_NAME anekit VERSION ${PROJ
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-if(ANEKIT_CLI AND cli_sources)
+if(ANEKIT_CLI)
   add_library(cli_objects OBJECT ${cli_sources})
   target_include_directories(cli_objects PRIVATE include)
   target_include_directories(cli_objects SYSTEM PRIVATE ${JANSSON_INCLUDE_DIR})
@@ -83,8 +83,8 @@ if(ANEKIT_EXAMPLES)
   endforeach()
 endif()
 
-include(cmake/mpi.cmake OPTIONAL)
-include(cmake/fuzz.cmake OPTIONAL)
+include(cmake/mpi.cmake)
+include(cmake/fuzz.cmake)
 add_subdirectory(bench EXCLUDE_FROM_ALL)
 include(cmake/install.cmake)
 

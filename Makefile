@@ -44,4 +44,4 @@ bench:
 	@$(PYTHON) -m bench $(ARGS)
 
 clean:
-	rm -rf $(foreach suffix,/ -sanitize -threads -arm64 -macos,"$(or $(ANEKIT_BUILD),build)$(suffix)")
+	rm -rf $(foreach suffix,/ -sanitize -threads -fuzz -arm64 -macos,"$(or $(ANEKIT_BUILD),build)$(suffix)")

@@ -27,12 +27,12 @@ def new_user(home: Path) -> dict[str, str]:
     venv.create(python, with_pip=True)
     packages = Path(sysconfig.get_path("purelib", vars={"base": str(python)}))
     (packages / "oracles.pth").write_text(sysconfig.get_path("purelib"))
-    folders = [str(home / ".local/bin"), str(python / "bin"), os.environ["PATH"]]
+    folders = [home / ".local/bin", python / "bin", sysconfig.get_path("scripts")]
     return {
         "XDG_CACHE_HOME": str(Path.home() / ".cache"),
         **os.environ,
         "HOME": str(home),
-        "PATH": os.pathsep.join(folders),
+        "PATH": os.pathsep.join([*map(str, folders), os.environ["PATH"]]),
     }
 
 
