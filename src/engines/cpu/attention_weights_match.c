@@ -122,17 +122,25 @@ static void plan_stored(ak_plan *plan, const ak_weights_pattern *found) {
     plan_rows(plan, found->scores, attention, (ak_view){0}, found->softmax->results[0]);
 }
 
-static void plan_gradient(ak_plan *plan, const gradient_pattern *found, const ak_value *result) {
-    const ak_value_plan *planned = &plan->values[result->id];
-    const ak_node *user = planned->use_count == 1 && planned->users ? planned->users->node : NULL;
-    double scale = 1;
-    if (ak_match_scaling(user, &scale) == result && !plan->values[user->results[0]->id].is_fused &&
-        ak_same_shape(&user->results[0]->array.type, &result->array.type)) {
-        ak_mark_fused(plan, &user, 1);
-        result = user->results[0];
-    } else {
-        scale = 1;
+/* Fuses a multiplication by a constant that alone uses `*value`, and gives the constant or 1. */
+static double take_scaling(ak_plan *plan, const ak_value **value) {
+    const ak_value_plan *planned = &plan->values[(*value)->id];
+    if (planned->use_count != 1 || planned->users == NULL) {
+        return 1;
     }
+    const ak_node *user = planned->users->node;
+    double scale = 1;
+    if (ak_match_scaling(user, &scale) != *value || plan->values[user->results[0]->id].is_fused ||
+        !ak_same_shape(&user->results[0]->array.type, &(*value)->array.type)) {
+        return 1;
+    }
+    ak_mark_fused(plan, &user, 1);
+    *value = user->results[0];
+    return scale;
+}
+
+static void plan_gradient(ak_plan *plan, const gradient_pattern *found, const ak_value *result) {
+    double scale = take_scaling(plan, &result);
     ak_view weights = arrange_rows(plan, ak_plan_view(plan, found->weights));
     plan_rows(plan, found->product, (ak_attention){.scale = (float)scale}, weights, result);
 }

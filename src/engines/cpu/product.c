@@ -13,6 +13,7 @@
 /* Blocks that load their operands are larger, to spread the cost of that. */
 #define LOADED_ROWS 320
 #define LOADED_DEPTH 512
+/* The least columns of a block that is cut only to balance the threads. */
 #define NARROW_BLOCK 128
 #define WIDE_BLOCK 512
 #define BLOCKS_PER_THREAD 16
@@ -61,37 +62,45 @@ static void choose_packed_blocks(const ak_kernels *kernels, ak_product_job *job,
     }
 }
 
-/* Each block loads its own share of both operands, so square ones load least. No sum's order
- * depends on the number of threads: the depth is cut without regard to it, and no block is left
- * with the lone row that the kernel sums in another way. */
-static void choose_loaded_blocks(const ak_kernels *kernels, ak_product_job *job, int64_t threads) {
+/* Each block loads its own share of both operands, so square ones load least. Returns false if the
+ * blocks are too small to split. */
+static bool split_longer_side(const ak_kernels *kernels, ak_product_job *job) {
     const int64_t *dims = job->epilogue.out.type.dims;
-    int64_t batches = dims[AK_OUTER] * dims[AK_GROUP];
+    int64_t rows = dims[AK_ROW] / (job->row_blocks + 1);
+    int64_t columns = dims[AK_COLUMN] / (job->column_blocks + 1);
+    bool rows_split = rows >= (int64_t)LEAST_BLOCK_TILES * kernels->tile_rows;
+    if (columns >= kernels->panel_width && (columns >= rows || !rows_split)) {
+        job->column_blocks++;
+        return true;
+    }
+    job->row_blocks += rows_split;
+    return rows_split;
+}
+
+/* Where they cost little, more blocks let a thread take over from one that is held up. */
+static void add_spare_blocks(ak_product_job *job, int64_t threads) {
+    bool is_reread_cheaply = !job->loads_a && job->patches == NULL && job->depth <= WHOLE_DEPTH;
+    int64_t columns = job->epilogue.out.type.dims[AK_COLUMN] / job->column_blocks;
+    int64_t parts = ak_min(columns / (is_reread_cheaply ? NARROW_BLOCK : WIDE_BLOCK),
+                           BLOCKS_PER_THREAD * threads / ak_block_count(job));
+    job->column_blocks *= ak_max(parts, 1);
+}
+
+/* No sum's order depends on the number of threads: the depth is cut without regard to it, and no
+ * block is left with the lone row that the kernel sums in another way. */
+static void choose_loaded_blocks(const ak_kernels *kernels, ak_product_job *job, int64_t threads) {
+    int64_t rows = job->epilogue.out.type.dims[AK_ROW];
     job->depth_block =
         job->epilogue.quantizes ? job->depth : even_depth_block(job->depth, LOADED_DEPTH);
-    job->row_blocks = ak_ceil_div(dims[AK_ROW], job->skips_zeros ? SKIPPING_ROWS : LOADED_ROWS);
+    job->row_blocks = ak_ceil_div(rows, job->skips_zeros ? SKIPPING_ROWS : LOADED_ROWS);
     job->column_blocks = 1;
-    for (;;) {
-        int64_t blocks = batches * job->row_blocks * job->column_blocks;
-        int64_t rows = dims[AK_ROW] / (job->row_blocks + 1);
-        int64_t columns = dims[AK_COLUMN] / (job->column_blocks + 1);
-        bool rows_split = rows >= (int64_t)LEAST_BLOCK_TILES * kernels->tile_rows;
-        bool columns_split = columns >= kernels->panel_width;
-        if (blocks % threads == 0 || blocks >= 8 * threads || !(rows_split || columns_split)) {
-            break;
-        }
-        if (columns_split && (columns >= rows || !rows_split)) {
-            job->column_blocks++;
-        } else {
-            job->row_blocks++;
-        }
+    bool can_split = true;
+    while (can_split && ak_block_count(job) % threads != 0 && ak_block_count(job) < 8 * threads) {
+        can_split = split_longer_side(kernels, job);
     }
-    /* Where they cost little, more blocks let a thread take over from one that is held up. */
-    bool is_reread_cheaply = !job->loads_a && job->patches == NULL && job->depth <= WHOLE_DEPTH;
-    int64_t width = is_reread_cheaply ? NARROW_BLOCK : WIDE_BLOCK;
-    int64_t blocks = batches * job->row_blocks * job->column_blocks;
-    int64_t parts = threads > 1 ? BLOCKS_PER_THREAD * threads / blocks : 1;
-    job->column_blocks *= ak_max(ak_min(parts, dims[AK_COLUMN] / job->column_blocks / width), 1);
+    if (threads > 1) {
+        add_spare_blocks(job, threads);
+    }
 }
 
 static bool is_loaded(const ak_product_operands *operands) {

@@ -23,6 +23,11 @@ typedef struct ak_product_job {
     int64_t column_blocks;
 } ak_product_job;
 
+static inline int64_t ak_block_count(const ak_product_job *job) {
+    const int64_t *dims = job->epilogue.out.type.dims;
+    return dims[AK_OUTER] * dims[AK_GROUP] * job->row_blocks * job->column_blocks;
+}
+
 /* Adds the step that runs the job, on all threads if `is_shared`. */
 void ak_plan_product_job(ak_plan *plan, const ak_product_job *job, bool is_shared);
 

@@ -26,11 +26,6 @@ static int64_t widened_size(const ak_product_job *job, const ak_kernels *kernels
     return job->depth_block * kernels->panel_width + (job->is_quads ? 2 * AK_MOST_CODE_ROWS : 0);
 }
 
-static int64_t block_count(const ak_product_job *job) {
-    const int64_t *dims = job->epilogue.out.type.dims;
-    return dims[AK_OUTER] * dims[AK_GROUP] * job->row_blocks * job->column_blocks;
-}
-
 /* Passes end at the same places whatever is skipped, so that skipping changes no rounding. */
 static ak_range depth_from(const ak_product_job *job, const pass *work, int64_t k) {
     return (ak_range){k, ak_min(ak_round_up(k + 1, job->depth_block), work->all_depth.end)};
@@ -50,7 +45,7 @@ static pass first_pass(const ak_product_job *job, const ak_kernels *kernels, int
                             job->column_blocks),
         .all_depth = {0, job->depth},
     };
-    if (job->skips_zeros && block < block_count(job)) {
+    if (job->skips_zeros && block < ak_block_count(job)) {
         work.all_depth = ak_nonzero_depth(&job->a, work.outer, work.group, work.rows);
     }
     work.depth = depth_from(job, &work, work.all_depth.begin);
@@ -231,7 +226,7 @@ static void run_pass(const ak_product_job *job, const ak_task_context *task, con
 
 static void run_product(const void *context, const ak_task_context *task) {
     const ak_product_job *job = context;
-    int64_t blocks = block_count(job);
+    int64_t blocks = ak_block_count(job);
     ak_range part = ak_share(blocks, 1, task->index, task->count);
     pass work = first_pass(job, task->kernels, part.begin);
     while (work.block < part.end) {
@@ -253,7 +248,7 @@ void ak_plan_product_job(ak_plan *plan, const ak_product_job *job, bool is_share
     ak_plan_use(plan, &job->b);
     ak_plan_use(plan, &job->bias);
     ak_plan_use_epilogue(plan, &job->epilogue);
-    int64_t tasks = is_shared ? ak_min(block_count(job), MOST_TASKS) : 1;
+    int64_t tasks = is_shared ? ak_min(ak_block_count(job), MOST_TASKS) : 1;
     ak_plan_add(plan, out,
                 &(ak_step){run_product, tasks, .job = job, .job_size = sizeof *job,
                            .scratch_size = (size_t)scratch * sizeof(float)});

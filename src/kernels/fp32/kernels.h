@@ -52,7 +52,7 @@ static inline int64_t ak_weight_size(ak_weight_format format) {
 
 #define AK_CACHE_LINE 64
 
-/* Evenly spaced runs of memory that a product brings into the cache, a few lines with each tile. */
+/* Evenly spaced runs of memory that a product brings into the cache as it works. */
 typedef struct ak_lookahead {
     const void *start;
     int64_t runs;

@@ -181,6 +181,18 @@ AK_INLINE int64_t look_ahead(ak_lookahead *ahead, int64_t line, int64_t count) {
     return line;
 }
 
+/* Has the tile fetch the first run as it goes, if there is one. */
+AK_INLINE void aim_at_run(tile_work *work, ak_lookahead *ahead, int64_t step) {
+    work->upcoming = work->b;
+    work->upcoming_step = 0;
+    if (ahead->runs > 0) {
+        work->upcoming = ahead->start;
+        work->upcoming_step = step;
+        ahead->start = address_past(ahead->start, ahead->run_stride);
+        ahead->runs--;
+    }
+}
+
 /* Most of the work, with nothing left to decide between one tile and the next. */
 static __attribute__((noinline)) void multiply_whole_tiles(tile_work *shared, int64_t steps) {
     ak_panel_product product = *shared->product;
@@ -193,14 +205,8 @@ static __attribute__((noinline)) void multiply_whole_tiles(tile_work *shared, in
     int64_t line = 0;
     while (rows_of_tile(product.rows - work.row) == TILE_ROWS) {
         line = look_ahead(&product.next_b, line, share);
-        if (product.next_a.runs > 0) {
-            work.upcoming = product.next_a.start;
-            product.next_a.start = address_past(work.upcoming, product.next_a.run_stride);
-            product.next_a.runs--;
-            work.upcoming_step = run_step;
-        } else if (product.upcoming_size == 0) {
-            work.upcoming = work.b;
-            work.upcoming_step = 0;
+        if (product.upcoming_size == 0) {
+            aim_at_run(&work, &product.next_a, run_step);
         }
         multiply_wide_tile(&work, TILE_ROWS, TILE_VECTORS);
         next_tile(&work, TILE_ROWS, steps);
