@@ -21,6 +21,15 @@ static const chat_format formats[] = {
     {"<|begin_of_text|>", "<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>", "\n\n", ""},
 };
 
+bool ak_chat_closes_turn(const anekit_tokenizer *tokenizer, int32_t token) {
+    for (size_t i = 0; i < AK_COUNT_OF(formats); i++) {
+        if (token == anekit_tokenizer_find(tokenizer, formats[i].closing)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 typedef struct encoder {
     const anekit_tokenizer *tokenizer;
     ak_text *replies;

@@ -16,4 +16,7 @@ typedef struct ak_reply {
 anekit_status ak_chat_encode(const anekit_tokenizer *tokenizer, const anekit_message *messages,
                              size_t count, ak_text *replies, anekit_array *out_tokens);
 
+/* Whether the token closes a turn in any of the formats. The tokenizer may be null. */
+bool ak_chat_closes_turn(const anekit_tokenizer *tokenizer, int32_t token);
+
 #endif

@@ -1,55 +1,15 @@
-/* The loop of sampling and feeding, and the text that it streams. */
-#include <string.h>
-#include <utf8proc.h>
+/* The loop of sampling and feeding. */
+#include "llm/generate.h"
 
 #include "base/checked.h"
 #include "base/clock.h"
-#include "llm/generate.h"
+#include "llm/chat.h"
 #include "llm/llm.h"
 #include "llm/sampler.h"
+#include "llm/tokenizer/text_stream.h"
 
-#define REPLACEMENT "\xef\xbf\xbd"
-#define LONGEST_CHARACTER 4
-#define TEXT_SIZE 4096
 /* An interrupt is noticed between pieces of the prompt this long. */
 #define PROMPT_PIECE ((size_t)4 * AK_LARGEST_CHUNK)
-
-/* Holds back the start of a character until its end arrives. */
-typedef struct text_stream {
-    utf8proc_uint8_t pending[LONGEST_CHARACTER];
-    size_t pending_size;
-    char text[TEXT_SIZE];
-    size_t size;
-} text_stream;
-
-static void append(text_stream *stream, const void *bytes, size_t size) {
-    if (stream->size + size <= sizeof stream->text) {
-        memcpy(stream->text + stream->size, bytes, size);
-        stream->size += size;
-    }
-}
-
-/* Bytes that are not UTF-8 become U+FFFD. */
-static void flush_pending(text_stream *stream) {
-    utf8proc_int32_t character = 0;
-    utf8proc_ssize_t size = (utf8proc_ssize_t)stream->pending_size;
-    if (size > 0 && utf8proc_iterate(stream->pending, size, &character) == size) {
-        append(stream, stream->pending, stream->pending_size);
-    } else if (size > 0) {
-        append(stream, REPLACEMENT, strlen(REPLACEMENT));
-    }
-    stream->pending_size = 0;
-}
-
-static void push_byte(text_stream *stream, utf8proc_uint8_t byte) {
-    if ((byte & 0xc0) != 0x80) {
-        flush_pending(stream);
-    }
-    stream->pending[stream->pending_size++] = byte;
-    if ((int)stream->pending_size >= utf8proc_utf8class[stream->pending[0]]) {
-        flush_pending(stream);
-    }
-}
 
 typedef struct generator {
     anekit_llm *llm;
@@ -57,8 +17,7 @@ typedef struct generator {
     const anekit_generate_options *options;
     anekit_generation *result;
     ak_sampler sampler;
-    text_stream stream;
-    int32_t turn_ends[3];
+    ak_text_stream stream;
 } generator;
 
 static bool is_among(int32_t token, const int32_t *tokens, size_t count) {
@@ -70,33 +29,33 @@ static bool is_among(int32_t token, const int32_t *tokens, size_t count) {
     return false;
 }
 
-static bool is_stop(const generator *self, int32_t token) {
+static bool is_model_stop(const generator *self, int32_t token) {
     const ak_llm_config *config = &self->llm->checkpoint.config;
+    return is_among(token, config->stop_tokens, config->stop_token_count) ||
+           token == anekit_tokenizer_eos(self->tokenizer) ||
+           ak_chat_closes_turn(self->tokenizer, token);
+}
+
+static bool is_stop(const generator *self, int32_t token) {
     return is_among(token, self->options->stop_tokens, self->options->stop_token_count) ||
-           (!self->options->ignore_model_stops &&
-            (is_among(token, config->stop_tokens, config->stop_token_count) ||
-             is_among(token, self->turn_ends, AK_COUNT_OF(self->turn_ends))));
+           (!self->options->ignore_model_stops && is_model_stop(self, token));
 }
 
 static bool is_interrupted(const generator *self) {
     return self->options->interrupt != NULL && *self->options->interrupt != 0;
 }
 
-static bool deliver(generator *self, int32_t token) {
+/* Returns whether to go on. */
+static bool deliver(const generator *self, int32_t token, ak_span text) {
     const anekit_generate_options *options = self->options;
-    text_stream *stream = &self->stream;
-    stream->size = 0;
-    if (token < 0) {
-        flush_pending(stream);
-    } else if (self->tokenizer != NULL) {
-        bool starts_text = options->starts_text && self->result->token_count == 1;
-        anekit_piece piece = anekit_tokenizer_piece(self->tokenizer, token, starts_text);
-        for (size_t i = 0; i < piece.size && !piece.is_special; i++) {
-            push_byte(stream, (utf8proc_uint8_t)piece.bytes[i]);
-        }
-    }
-    return options->callback == NULL || (token < 0 && stream->size == 0) ||
-           options->callback(options->user, token, stream->text, stream->size);
+    return options->callback == NULL ||
+           options->callback(options->user, token, text.data, text.size);
+}
+
+static ak_span text_of_token(generator *self, int32_t token) {
+    bool starts_text = self->options->starts_text && self->result->token_count == 1;
+    anekit_piece piece = anekit_tokenizer_piece(self->tokenizer, token, starts_text);
+    return piece.is_special ? ak_span_of("") : ak_text_stream_add(&self->stream, piece);
 }
 
 static anekit_status prefill(generator *self, const int32_t *prompt, size_t size) {
@@ -125,7 +84,7 @@ static anekit_status decode_token(generator *self, const char **out_reason) {
         return ANEKIT_OK;
     }
     result->token_count++;
-    if (!deliver(self, token) || is_interrupted(self)) {
+    if (!deliver(self, token, text_of_token(self, token)) || is_interrupted(self)) {
         *out_reason = "interrupted";
     } else if (result->token_count == self->options->max_tokens) {
         *out_reason = "length";
@@ -150,7 +109,10 @@ static anekit_status run(generator *self, const int32_t *prompt, size_t prompt_s
         AK_TRY(decode_token(self, &result->stop_reason));
     }
     result->decode_seconds = ak_seconds() - start;
-    (void)deliver(self, -1);
+    ak_span rest = ak_text_stream_finish(&self->stream);
+    if (rest.size > 0) {
+        (void)deliver(self, -1, rest);
+    }
     return ANEKIT_OK;
 }
 
@@ -182,12 +144,9 @@ anekit_status anekit_generate(anekit_llm *llm, const anekit_tokenizer *tokenizer
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_generate was given a null pointer");
     }
     *out_generation = (anekit_generation){0};
-    generator self = {llm, tokenizer, options, out_generation, .turn_ends = {-1, -1, -1}};
+    generator self = {llm, tokenizer, options, out_generation};
     if (tokenizer != NULL) {
         AK_TRY(anekit_llm_check_tokenizer(llm, tokenizer));
-        self.turn_ends[0] = anekit_tokenizer_eos(tokenizer);
-        self.turn_ends[1] = anekit_tokenizer_find(tokenizer, "<|im_end|>");
-        self.turn_ends[2] = anekit_tokenizer_find(tokenizer, "<|eot_id|>");
     }
     AK_TRY(ak_llm_check_tokens(llm, prompt, prompt_size));
     AK_TRY(ak_with_context(

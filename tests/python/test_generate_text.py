@@ -153,6 +153,7 @@ def test_a_short_prompt_stays_on_the_cpu(alphabet, anekit):
         (b"\xe8\xaa", "\ufffd"),
         (b"\xff!\x80", "\ufffd!\ufffd"),
         (b"\xe8!", "\ufffd!"),
+        (b"\xed\xa0\x80!", "\ufffd\ufffd\ufffd!"),  # a surrogate, as bytes.decode mends it
         (b"\x00!", "\x00!"),
     ],
 )

@@ -3,9 +3,7 @@
 #include <stdlib.h>
 
 #include "llm/tokenizer/byte_level.h"
-#include "llm/tokenizer/tokenizer.h"
-
-#define REPLACEMENT_CHARACTER 0xFFFD
+#include "llm/tokenizer/text_stream.h"
 
 /* The byte that a name such as "<0x0A>" stands for, or -1. */
 static int named_byte(ak_span name) {
@@ -85,6 +83,7 @@ anekit_piece anekit_tokenizer_piece(const anekit_tokenizer *tokenizer, int32_t t
 
 static anekit_status join_pieces(const anekit_tokenizer *tokenizer, const int32_t *tokens,
                                  size_t count, bool skips_special, ak_text *out) {
+    ak_text_stream stream = {0};
     bool starts_text = true;
     for (size_t i = 0; i < count; i++) {
         if (!is_in_range(tokenizer, tokens[i])) {
@@ -94,23 +93,13 @@ static anekit_status join_pieces(const anekit_tokenizer *tokenizer, const int32_
         }
         anekit_piece piece = anekit_tokenizer_piece(tokenizer, tokens[i], starts_text);
         if (!piece.is_special || !skips_special) {
-            ak_text_append(out, piece.bytes, piece.size);
+            ak_span whole = ak_text_stream_add(&stream, piece);
+            ak_text_append(out, whole.data, whole.size);
             starts_text = false;
         }
     }
-    return out->status;
-}
-
-static anekit_status mend(ak_span bytes, ak_text *out) {
-    while (bytes.size > 0) {
-        size_t used = ak_utf8_valid_size(bytes);
-        ak_text_append(out, bytes.data, used);
-        if (used < bytes.size) {
-            ak_append_character(out, REPLACEMENT_CHARACTER);
-            used += ak_character_at(bytes, used).size;
-        }
-        bytes = ak_span_part(bytes, used, bytes.size);
-    }
+    ak_span rest = ak_text_stream_finish(&stream);
+    ak_text_append(out, rest.data, rest.size);
     return out->status;
 }
 
@@ -125,17 +114,12 @@ anekit_status anekit_tokenizer_decode(const anekit_tokenizer *tokenizer, const i
     if ((flags & ~(unsigned)ANEKIT_DECODE_SKIP_SPECIAL) != 0) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "0x%x is not a set of decoding flags", flags);
     }
-    ak_text bytes = {0};
     ak_text text = {0};
     bool skips_special = (flags & ANEKIT_DECODE_SKIP_SPECIAL) != 0;
-    anekit_status status = join_pieces(tokenizer, tokens, count, skips_special, &bytes);
-    if (status == ANEKIT_OK) {
-        status = mend(ak_span_of_text(&bytes), &text);
-    }
+    anekit_status status = join_pieces(tokenizer, tokens, count, skips_special, &text);
     if (status == ANEKIT_OK) {
         status = ak_vector_copy(ANEKIT_UINT8, text.data, text.size, out_text);
     }
-    ak_text_free(&bytes);
     ak_text_free(&text);
     return status;
 }
