@@ -1,7 +1,6 @@
 #include "formats/json.h"
 
 #include <errno.h>
-#include <stdbool.h>
 
 #include "formats/input_file.h"
 
@@ -35,6 +34,21 @@ anekit_status ak_json_load(const char *path, json_t **out_root) {
                        error.text);
     }
     return ak_with_context(status, "%s", path);
+}
+
+bool ak_json_flag_or(const json_t *object, const char *key, bool fallback) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_boolean(value) ? json_is_true(value) : fallback;
+}
+
+double ak_json_number_or(const json_t *object, const char *key, double fallback) {
+    const json_t *value = json_object_get(object, key);
+    return json_is_number(value) ? json_number_value(value) : fallback;
+}
+
+const char *ak_json_text_or(const json_t *object, const char *key, const char *fallback) {
+    const char *text = json_string_value(json_object_get(object, key));
+    return text != NULL ? text : fallback;
 }
 
 static bool is_of_kind(const json_t *value, ak_json_kind kind) {

@@ -3,6 +3,7 @@
 #define AK_FORMATS_JSON_H
 
 #include <jansson.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 
@@ -14,6 +15,11 @@ anekit_status ak_json_parse(const void *text, size_t size, size_t flags, json_t 
 
 /* Skips a byte-order mark. Release the result with json_decref. */
 anekit_status ak_json_load(const char *path, json_t **out_root);
+
+/* A member of that kind, or else `fallback`. The object may be null. */
+bool ak_json_flag_or(const json_t *object, const char *key, bool fallback);
+double ak_json_number_or(const json_t *object, const char *key, double fallback);
+const char *ak_json_text_or(const json_t *object, const char *key, const char *fallback);
 
 typedef enum ak_json_kind {
     AK_JSON_FLAG,

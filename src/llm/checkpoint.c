@@ -15,7 +15,7 @@
 
 static const ak_llm_family families[] = {
     {"llama", "LlamaForCausalLM"},
-    {"qwen2", "Qwen2ForCausalLM"},
+    {"qwen2", "Qwen2ForCausalLM", .needs_qkv_biases = true},
     {"qwen3", "Qwen3ForCausalLM", .has_head_norms = true},
     {"gpt2", "GPT2LMHeadModel", .is_gpt2 = true},
 };
@@ -185,9 +185,8 @@ static anekit_status find_part(ak_checkpoint *checkpoint, const ak_tensor_names 
     if (tensors->is_transposed) {
         shape = ak_tensor_type(ANEKIT_FP32, AK_DIMS(shape.dims[1], shape.dims[0]));
     }
-    bool needs_bias =
-        (config->family->is_gpt2 && part >= AK_FINAL_NORM && part != AK_HEAD) ||
-        (strcmp(config->family->name, "qwen2") == 0 && part >= AK_QUERY && part <= AK_VALUE);
+    bool needs_bias = (config->family->is_gpt2 && part >= AK_FINAL_NORM && part != AK_HEAD) ||
+                      (config->family->needs_qkv_biases && part >= AK_QUERY && part <= AK_VALUE);
     AK_TRY(find_tensor(checkpoint, stem, "weight", &shape, is_required, &tensors->weight));
     return find_tensor(checkpoint, stem, "bias", &bias_shape, needs_bias, &tensors->bias);
 }

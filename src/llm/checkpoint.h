@@ -9,6 +9,7 @@ typedef struct ak_llm_family {
     const char *class_name; /* in transformers */
     bool is_gpt2; /* layer norms, learnt positions, gelu with no gate, and biases everywhere */
     bool has_head_norms;
+    bool needs_qkv_biases;
 } ak_llm_family;
 
 /* Fails by name. */

@@ -53,21 +53,11 @@ const ak_tensor_names *ak_hugging_face_names(const ak_llm_family *family) {
     return family->is_gpt2 ? &gpt2_names : &llama_names;
 }
 
-static double number_or(const json_t *object, const char *key, double fallback) {
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : fallback;
-}
-
 /* A fallback of 0 makes the key required. */
 static anekit_status read_size(const json_t *object, const char *key, int64_t fallback,
                                int64_t *out_size) {
     AK_TRY(ak_json_check_members(object, AK_JSON_NUMBER, AK_JSON_KEYS(key)));
-    return ak_size_from(key, number_or(object, key, (double)fallback), out_size);
-}
-
-static const char *text_or(const json_t *object, const char *key, const char *fallback) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text != NULL ? text : fallback;
+    return ak_size_from(key, ak_json_number_or(object, key, (double)fallback), out_size);
 }
 
 static anekit_status refuse(const char *key) {
@@ -101,41 +91,52 @@ static anekit_status check_settings(const json_t *json) {
     if (json_is_false(json_object_get(json, "scale_attn_weights"))) {
         return refuse("scale_attn_weights");
     }
-    if (number_or(json, "partial_rotary_factor", 1) != 1) {
-        return refuse("partial_rotary_factor");
-    }
-    if (strcmp(text_or(json, "hidden_act", "silu"), "silu") != 0) {
+    if (strcmp(ak_json_text_or(json, "hidden_act", "silu"), "silu") != 0) {
         return refuse("hidden_act");
     }
-    const char *activation = text_or(json, "activation_function", "gelu_new");
+    const char *activation = ak_json_text_or(json, "activation_function", "gelu_new");
     if (strcmp(activation, "gelu_new") != 0 && strcmp(activation, "gelu_pytorch_tanh") != 0) {
         return refuse("activation_function");
     }
     return ANEKIT_OK;
 }
 
+/* A setting that may stand in any of three places. */
+static double rope_number(const json_t *json, const char *key, double fallback) {
+    double number = ak_json_number_or(json, key, fallback);
+    number = ak_json_number_or(json_object_get(json, "rope_parameters"), key, number);
+    return ak_json_number_or(json_object_get(json, "rope_scaling"), key, number);
+}
+
+/* transformers 5 saves "rope_parameters". A "rope_scaling" that was added by hand overrules it. */
 static anekit_status read_rope(const json_t *json, ak_llm_config *config) {
-    const json_t *scaling = json_object_get(json, "rope_parameters");
-    scaling = json_is_object(scaling) ? scaling : json_object_get(json, "rope_scaling");
-    AK_TRY(check_kinds(scaling));
-    const char *kind = text_or(scaling, "rope_type", text_or(scaling, "type", "default"));
+    const json_t *saved = json_object_get(json, "rope_parameters");
+    const json_t *added = json_object_get(json, "rope_scaling");
+    const json_t *scaling = json_object_size(added) > 0 ? added : saved;
+    AK_TRY(check_kinds(saved));
+    AK_TRY(check_kinds(added));
+    if (rope_number(json, "partial_rotary_factor", 1) != 1) {
+        return refuse("partial_rotary_factor");
+    }
+    const char *kind =
+        ak_json_text_or(scaling, "rope_type", ak_json_text_or(scaling, "type", "default"));
     ak_rope *rope = &config->rope;
-    rope->base = number_or(scaling, "rope_theta", number_or(json, "rope_theta", 10000));
-    rope->factor = number_or(scaling, "factor", 1);
+    rope->base = rope_number(json, "rope_theta", 10000);
+    rope->factor = ak_json_number_or(scaling, "factor", 1);
     rope->original_context =
-        number_or(scaling, "original_max_position_embeddings", (double)config->context);
+        ak_json_number_or(scaling, "original_max_position_embeddings", (double)config->context);
     if (strcmp(kind, "linear") == 0) {
         rope->kind = AK_ROPE_LINEAR;
     } else if (strcmp(kind, "llama3") == 0) {
         rope->kind = AK_ROPE_LLAMA3;
-        rope->low_turns = number_or(scaling, "low_freq_factor", 1);
-        rope->high_turns = number_or(scaling, "high_freq_factor", 4);
+        rope->low_turns = ak_json_number_or(scaling, "low_freq_factor", 1);
+        rope->high_turns = ak_json_number_or(scaling, "high_freq_factor", 4);
     } else if (strcmp(kind, "yarn") == 0 && json_object_get(scaling, "mscale") == NULL &&
                !json_is_false(json_object_get(scaling, "truncate"))) {
         rope->kind = AK_ROPE_YARN;
-        rope->low_turns = number_or(scaling, "beta_slow", 1);
-        rope->high_turns = number_or(scaling, "beta_fast", 32);
-        rope->gain = number_or(scaling, "attention_factor", 0);
+        rope->low_turns = ak_json_number_or(scaling, "beta_slow", 1);
+        rope->high_turns = ak_json_number_or(scaling, "beta_fast", 32);
+        rope->gain = ak_json_number_or(scaling, "attention_factor", 0);
     } else if (strcmp(kind, "default") != 0 && strcmp(kind, "dynamic") != 0) {
         /* Dynamic scaling starts only beyond the context, where anekit does not go. */
         return ak_fail(ANEKIT_UNSUPPORTED, "this form of '%s' rope scaling is not supported", kind);
@@ -170,13 +171,14 @@ static anekit_status read_sizes(const json_t *json, ak_llm_config *config) {
 }
 
 static anekit_status read_config(const json_t *json, ak_llm_config *config) {
-    AK_TRY(ak_llm_family_find(text_or(json, "model_type", "(no model_type)"), &config->family));
+    AK_TRY(ak_llm_family_find(ak_json_text_or(json, "model_type", "(no model_type)"),
+                              &config->family));
     AK_TRY(check_kinds(json));
     AK_TRY(check_settings(json));
     bool is_gpt2 = config->family->is_gpt2;
     AK_TRY(read_sizes(json, config));
-    config->epsilon = is_gpt2 ? number_or(json, "layer_norm_epsilon", 1e-5)
-                              : number_or(json, "rms_norm_eps", 1e-6);
+    config->epsilon = is_gpt2 ? ak_json_number_or(json, "layer_norm_epsilon", 1e-5)
+                              : ak_json_number_or(json, "rms_norm_eps", 1e-6);
     AK_TRY(read_stop_tokens(json, config));
     return read_rope(json, config);
 }

@@ -65,6 +65,7 @@ def cut(path, length):
         ({"rope_scaling": {"rope_type": "longrope", "factor": 2}}, ["longrope"]),
         ({"rope_scaling": {"rope_type": "linear", "factor": 0}}, ["factor"]),
         ({"partial_rotary_factor": 0.5}, ["partial_rotary_factor"]),
+        ({"rope_parameters": {"partial_rotary_factor": 0.5}}, ["partial_rotary_factor"]),
         ({"quantization_config": {"quant_method": "gptq"}}, ["quantiz"]),
     ],
     ids=str,

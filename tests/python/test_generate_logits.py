@@ -1,6 +1,8 @@
 """Every model family and file format computes what transformers computes."""
 
 import functools
+import json
+import shutil
 import struct
 import zlib
 
@@ -79,6 +81,16 @@ def test_folder(name, models, anekit):
 @pytest.mark.parametrize("name", ["linear-rope", "llama3-rope", "yarn-rope", "base-and-epsilon"])
 def test_the_tolerance_would_notice_an_ignored_setting(name, models):
     assert worst_error(models("llama").logits(PROMPT), models(name).logits(PROMPT)) > 0.3
+
+
+def test_scaling_added_by_hand_overrules_the_saved_rope_parameters(models, anekit, tmp_path):
+    model = models("yarn-rope")
+    folder = shutil.copytree(model.folder, tmp_path / "edited")
+    config = json.loads((folder / "config.json").read_text())
+    config["rope_parameters"] = {"rope_type": "default", "rope_theta": config.pop("rope_theta")}
+    (folder / "config.json").write_text(json.dumps(config))
+
+    check(anekit, folder, model)
 
 
 @pytest.mark.parametrize("length", [1, 2, 31, 33, 64, 65, 100, 129, 256, 257, 513, 1000])

@@ -5,14 +5,8 @@
 
 #define MAX_NESTING 64
 
-/* A member that is a string, or else "". */
-static const char *text_of(const json_t *object, const char *key) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text != NULL ? text : "";
-}
-
 static bool has_text(const json_t *object, const char *key, const char *text) {
-    return strcmp(text_of(object, key), text) == 0;
+    return strcmp(ak_json_text_or(object, key, ""), text) == 0;
 }
 
 static anekit_status copy_text(anekit_tokenizer *tokenizer, const json_t *object, const char *key,
@@ -38,7 +32,7 @@ static anekit_status add_matching(ak_text_steps *steps, ak_text_step step, const
 /* Normalizers. */
 
 static anekit_status read_normal_form(anekit_tokenizer *tokenizer, const json_t *part) {
-    const char *name = text_of(part, "type");
+    const char *name = ak_json_text_or(part, "type", "");
     ak_normal_form form = {.composes = strchr(name, 'C') != NULL,
                            .is_compatible = strchr(name, 'K') != NULL};
     return ak_text_steps_add(&tokenizer->normalizer,
@@ -103,7 +97,7 @@ static anekit_status read_split(anekit_tokenizer *tokenizer, const json_t *part)
         }
     }
     return ak_fail(ANEKIT_UNSUPPORTED, "the behavior '%s' is not supported",
-                   text_of(part, "behavior"));
+                   ak_json_text_or(part, "behavior", ""));
 }
 
 /* Older files have add_prefix_space in place of prepend_scheme. */
@@ -165,7 +159,7 @@ static anekit_status read_cls_and_sep(anekit_tokenizer *tokenizer, const json_t 
 
 static anekit_status read_template_token(const anekit_tokenizer *tokenizer, const json_t *part,
                                          const json_t *item, ak_token_list *frame) {
-    const char *name = text_of(json_object_get(item, "SpecialToken"), "id");
+    const char *name = ak_json_text_or(json_object_get(item, "SpecialToken"), "id", "");
     const json_t *special = json_object_get(json_object_get(part, "special_tokens"), name);
     const json_t *numbers = json_object_get(special, "ids");
     if (!json_is_array(numbers)) {
@@ -306,7 +300,7 @@ static anekit_status read_sequence(anekit_tokenizer *tokenizer, const stage *wit
 
 static anekit_status read_part(anekit_tokenizer *tokenizer, const stage *within, const json_t *part,
                                int depth) {
-    const char *type = text_of(part, "type");
+    const char *type = ak_json_text_or(part, "type", "");
     if (type[0] == '\0') {
         return ak_fail(ANEKIT_INVALID_DATA, "the %s has no type", within->key);
     }

@@ -14,12 +14,6 @@ static inline bool ak_json_is_absent(const json_t *value) {
     return value == NULL || json_is_null(value);
 }
 
-/* A member that is true or false, or else `fallback`. */
-static inline bool ak_json_flag_or(const json_t *object, const char *key, bool fallback) {
-    const json_t *value = json_object_get(object, key);
-    return json_is_boolean(value) ? json_is_true(value) : fallback;
-}
-
 /* Reads the normalizer, pre_tokenizer, post_processor and decoder, once the model is read. */
 anekit_status ak_tokenizer_read_stages(anekit_tokenizer *tokenizer, const json_t *root);
 
