@@ -1,10 +1,7 @@
 #include "prompt.h"
 
-#include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "files.h"
 #include "print.h"
@@ -20,33 +17,13 @@ const cli_option cli_chat_option = {"chat", CLI_FLAG, NULL,
                                     "answer the prompt as an assistant (ChatML or Llama 3)"};
 const cli_option cli_system_option = {"system", CLI_TEXT, "TEXT", "the system message, for --chat"};
 
-static bool is_gguf(const char *path) {
-    char magic[4] = {0};
-    FILE *file = fopen(path, "rb");
-    bool has_magic = file != NULL && fread(magic, 1, sizeof magic, file) == sizeof magic;
-    if (file != NULL) {
-        (void)fclose(file);
-    }
-    return has_magic && memcmp(magic, "GGUF", sizeof magic) == 0;
-}
-
-/* A llama2.c checkpoint holds no tokenizer, and usually has tokenizer.bin beside it. */
 static cli_exit load_tokenizer(const cli_args *args, cli_prompt *prompt) {
     const char *given = cli_text(args, &cli_tokenizer_option);
     const char *model = args->operands[0];
-    struct stat facts;
     if (given != NULL) {
         return cli_check(anekit_tokenizer_load(given, &prompt->tokenizer));
     }
-    if (stat(model, &facts) != 0) {
-        return cli_bad_input("%s: %s", model, strerror(errno));
-    }
-    const char *slash = strrchr(model, '/');
-    char *path = S_ISDIR(facts.st_mode) || (S_ISREG(facts.st_mode) && is_gguf(model))
-                     ? cli_format("%s", model)
-                     : cli_format("%.*stokenizer.bin", slash ? (int)(slash + 1 - model) : 0, model);
-    anekit_status status = anekit_tokenizer_load(path, &prompt->tokenizer);
-    free(path);
+    anekit_status status = anekit_tokenizer_load_for_model(model, &prompt->tokenizer);
     if (status == ANEKIT_OK || cli_given(args, &cli_tokens_option)) {
         return CLI_DONE;
     }

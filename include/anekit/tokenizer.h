@@ -8,6 +8,12 @@ typedef struct anekit_tokenizer anekit_tokenizer;
 
 /* Loads a tokenizer.json, a folder that holds one, a GGUF file, or llama2.c's tokenizer.bin. */
 ANEKIT_API anekit_status anekit_tokenizer_load(const char *path, anekit_tokenizer **out_tokenizer);
+
+/* The tokenizer of a model that anekit_llm_load takes: the one in its folder or its GGUF file, or
+ * the tokenizer.bin beside a llama2.c checkpoint. */
+ANEKIT_API anekit_status anekit_tokenizer_load_for_model(const char *model_path,
+                                                         anekit_tokenizer **out_tokenizer);
+
 ANEKIT_API void anekit_tokenizer_free(anekit_tokenizer *tokenizer);
 
 /* One more than the highest token. */

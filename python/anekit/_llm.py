@@ -17,7 +17,6 @@ from ctypes import (
 )
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from anekit._library import (
@@ -34,7 +33,7 @@ from anekit._library import (
 )
 from anekit._records import Size, c_type_of, from_struct, record
 from anekit._stream import Generation, Job, Stream, TokenCallback
-from anekit._tokenizer import Tokenizer, token_array
+from anekit._tokenizer import ModelTokenizer, Tokenizer, token_array
 from anekit.errors import Error, InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -120,15 +119,6 @@ _generate = fallible(
 )
 
 
-def _own_tokenizer(model: Path) -> Tokenizer:
-    """A llama2.c checkpoint holds no tokenizer, and usually has tokenizer.bin beside it."""
-    if model.is_file():
-        with model.open("rb") as file:
-            if file.read(4) != b"GGUF":
-                return Tokenizer(model.with_name("tokenizer.bin"))
-    return Tokenizer(model)
-
-
 def _rate(count: int, seconds: float) -> float:
     return count / seconds if seconds > 0 else 0.0
 
@@ -172,7 +162,7 @@ class LanguageModel:
             )
             return
         try:
-            self._tokenizer = _own_tokenizer(Path(path).expanduser())
+            self._tokenizer = ModelTokenizer(path)
         except Error as error:  # a prompt of tokens needs none
             self._tokenizer = error.with_traceback(None)
 

@@ -26,6 +26,7 @@ _SKIP_SPECIAL = constant("ANEKIT_DECODE_SKIP_SPECIAL", 1)
 CMessage = struct("anekit_message", role=c_char_p, content=c_char_p)
 
 _load = fallible("anekit_tokenizer_load", c_char_p, OUT_HANDLE)
+_load_for_model = fallible("anekit_tokenizer_load_for_model", c_char_p, OUT_HANDLE)
 _free = function("anekit_tokenizer_free", None, HANDLE)
 _find = function("anekit_tokenizer_find", c_int32, HANDLE, c_char_p)
 _bos = function("anekit_tokenizer_bos", c_int32, HANDLE)
@@ -45,8 +46,10 @@ def token_array(tokens: Iterable[int]) -> Any:
 class Tokenizer:
     """From a tokenizer.json, a folder that holds one, a GGUF file or llama2.c's tokenizer.bin."""
 
+    _open = staticmethod(_load)
+
     def __init__(self, path: PathLike) -> None:
-        self._handle = Handle(_load, _free, encode_path(path))
+        self._handle = Handle(self._open, _free, encode_path(path))
         bos, eos = _bos(self._handle), _eos(self._handle)
         self.bos: int | None = bos if bos >= 0 else None
         self.eos: int | None = eos if eos >= 0 else None
@@ -81,3 +84,9 @@ class Tokenizer:
         if len(tokens) != 1:
             raise InvalidArgumentError(f"{text!r} is not one token")
         return tokens[0]
+
+
+class ModelTokenizer(Tokenizer):
+    """The one that belongs to the model at a path."""
+
+    _open = staticmethod(_load_for_model)

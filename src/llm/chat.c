@@ -133,6 +133,9 @@ anekit_status ak_chat_encode(const anekit_tokenizer *tokenizer, const anekit_mes
 
 anekit_status anekit_chat_encode(const anekit_tokenizer *tokenizer, const anekit_message *messages,
                                  size_t count, anekit_array *out_tokens) {
+    if (out_tokens != NULL) {
+        *out_tokens = (anekit_array){0};
+    }
     if (tokenizer == NULL || (messages == NULL && count > 0) || out_tokens == NULL) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_chat_encode was given a null pointer");
     }

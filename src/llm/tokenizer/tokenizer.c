@@ -7,6 +7,7 @@
 #include "llm/tokenizer/byte_level.h"
 #include "llm/tokenizer/readers.h"
 
+#define LLAMA2C_FILE "tokenizer.bin"
 #define KINDS "give a tokenizer.json, a GGUF file or llama2.c's tokenizer.bin"
 
 static bool looks_like_json(const char *path, ak_span file) {
@@ -48,7 +49,7 @@ static anekit_status read_by_content(anekit_tokenizer *tokenizer, const char *pa
 }
 
 static anekit_status find_in_folder(ak_arena *arena, const char *folder, const char **out_path) {
-    static const char *const NAMES[] = {"tokenizer.json", "tokenizer.bin", NULL};
+    static const char *const NAMES[] = {"tokenizer.json", LLAMA2C_FILE, NULL};
     for (const char *const *name = NAMES; *name != NULL; name++) {
         *out_path = ak_path_join(arena, folder, *name);
         if (*out_path == NULL) {
@@ -124,6 +125,41 @@ anekit_status anekit_tokenizer_load(const char *path, anekit_tokenizer **out_tok
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_tokenizer_load was given a null pointer");
     }
     return ak_tokenizer_create(path, out_tokenizer);
+}
+
+static anekit_status find_for_model(ak_arena *arena, const char *model, const char **out_path) {
+    *out_path = model;
+    if (ak_path_is_folder(model)) {
+        return ANEKIT_OK;
+    }
+    ak_bytes *file = NULL;
+    AK_TRY(ak_map_real_file(model, &file));
+    bool holds_tokenizer = ak_is_gguf(file);
+    ak_bytes_release(file);
+    if (!holds_tokenizer) {
+        const char *folder = ak_path_parent(arena, model);
+        *out_path = folder != NULL ? ak_path_join(arena, folder, LLAMA2C_FILE) : NULL;
+    }
+    return *out_path != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY;
+}
+
+anekit_status anekit_tokenizer_load_for_model(const char *model_path,
+                                              anekit_tokenizer **out_tokenizer) {
+    if (out_tokenizer != NULL) {
+        *out_tokenizer = NULL;
+    }
+    if (model_path == NULL || out_tokenizer == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT,
+                       "anekit_tokenizer_load_for_model was given a null pointer");
+    }
+    ak_arena arena = {0};
+    const char *path = NULL;
+    anekit_status status = find_for_model(&arena, model_path, &path);
+    if (status == ANEKIT_OK) {
+        status = ak_tokenizer_create(path, out_tokenizer);
+    }
+    ak_arena_free(&arena);
+    return status;
 }
 
 void anekit_tokenizer_free(anekit_tokenizer *tokenizer) {

@@ -48,20 +48,10 @@ anekit_status ak_training_open_data(anekit_training *training) {
     return options->trainer.preset != NULL ? choose_preset_tokenizer(training) : ANEKIT_OK;
 }
 
-/* A llama2.c checkpoint holds no tokenizer, and usually has tokenizer.bin beside it. */
-static anekit_status load_model_tokenizer(anekit_training *training) {
-    const char *path = training->options.trainer.model;
-    const ak_tensor_set *source = &training->trainer->parameters.source.files.set;
-    if (!ak_path_is_folder(path) && !ak_is_gguf(source->files[0])) {
-        const char *folder = ak_path_parent(&training->arena, path);
-        path = folder != NULL ? ak_path_join(&training->arena, folder, "tokenizer.bin") : NULL;
-    }
-    return path != NULL ? anekit_tokenizer_load(path, &training->tokenizer) : ANEKIT_OUT_OF_MEMORY;
-}
-
 static anekit_status settle_tokenizer(anekit_training *training) {
     if (training->tokenizer == NULL && training->options.trainer.model != NULL) {
-        anekit_status status = load_model_tokenizer(training);
+        anekit_status status =
+            anekit_tokenizer_load_for_model(training->options.trainer.model, &training->tokenizer);
         if (status != ANEKIT_OK && has_text(training)) {
             return ak_fail(status, "%s; name the model's tokenizer with --tokenizer",
                            anekit_error_message());
