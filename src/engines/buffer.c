@@ -51,6 +51,12 @@ static anekit_status check_borrowable(const anekit_array *array) {
     return ANEKIT_OK;
 }
 
+void ak_buffer_view_array(const anekit_array *array, anekit_buffer *out_view) {
+    *out_view =
+        (anekit_buffer){.type = array->type, .data = array->data, .storage = &borrowed_storage};
+    ak_dense_strides(&array->type, out_view->strides);
+}
+
 anekit_status anekit_buffer_wrap(const anekit_array *array, anekit_buffer **out_buffer) {
     if (out_buffer != NULL) {
         *out_buffer = NULL;
@@ -63,11 +69,8 @@ anekit_status anekit_buffer_wrap(const anekit_array *array, anekit_buffer **out_
     if (buffer == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    buffer->type = array->type;
-    ak_dense_strides(&array->type, buffer->strides);
-    buffer->data = array->data;
+    ak_buffer_view_array(array, buffer);
     buffer->capacity = (size_t)ak_type_bytes(&array->type);
-    buffer->storage = &borrowed_storage;
     *out_buffer = buffer;
     return ANEKIT_OK;
 }

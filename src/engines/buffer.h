@@ -57,6 +57,9 @@ void ak_buffer_retype(anekit_buffer *buffer, const anekit_type *type);
 /* Makes `out_view` the buffer retyped, borrowing its storage. */
 void ak_buffer_view(const anekit_buffer *buffer, const anekit_type *type, anekit_buffer *out_view);
 
+/* Makes `out_view` a dense buffer that borrows the array's data, to copy to or from. */
+void ak_buffer_view_array(const anekit_array *array, anekit_buffer *out_view);
+
 /* Copies between two buffers whose shapes are equal but for leading axes of size 1, converting the
  * element type. fp32 rounds to fp16 with ties away from zero, as the ANE's own cast does. */
 anekit_status ak_buffer_transfer(anekit_buffer *source, anekit_buffer *target);

@@ -10,15 +10,8 @@
 #define CHUNK 512
 #define FP32_EXPONENT_BITS 0x7f800000U
 
-typedef void run_copier(const anekit_array *source, const anekit_array *target, int64_t count);
-
-static void convert_run(const anekit_array *source, const anekit_array *target, int64_t count) {
-    ak_convert(target->data, target->type.dtype, source->data, source->type.dtype, count);
-}
-
 /* Setting the lowest bit of an fp32 value lifts a tie, and moves no other value across one. */
-static void convert_run_ties_away(const anekit_array *source, const anekit_array *target,
-                                  int64_t count) {
+static void narrow_run(const anekit_array *source, const anekit_array *target, int64_t count) {
     uint32_t bits[CHUNK] = {0};
     for (int64_t start = 0; start < count; start += CHUNK) {
         int64_t length = ak_min(CHUNK, count - start);
@@ -40,16 +33,34 @@ static anekit_array row_of(const anekit_buffer *buffer, int64_t row) {
                                             (size_t)offset * ak_dtype_size(buffer->type.dtype)};
 }
 
-/* Both are locked. Rows are contiguous, and only types of whole bytes are ever padded. */
-static void copy_rows(const anekit_buffer *source, const anekit_buffer *target, run_copier *copy) {
+/* The rows of both are contiguous. */
+static void narrow_rows(const anekit_buffer *source, const anekit_buffer *target) {
     int64_t count = anekit_type_count(&source->type);
     bool is_dense = ak_buffer_is_dense(source) && ak_buffer_is_dense(target);
     int64_t length = is_dense ? count : source->type.dims[source->type.rank - 1];
     for (int64_t row = 0; row * length < count; row++) {
         anekit_array from = row_of(source, row);
         anekit_array to = row_of(target, row);
-        copy(&from, &to, length);
+        narrow_run(&from, &to, length);
     }
+}
+
+static ak_strided last_axes(const anekit_buffer *buffer, int count) {
+    return (ak_strided){buffer->data, buffer->type.dtype,
+                        buffer->strides + buffer->type.rank - count};
+}
+
+/* Both are locked. Only types of whole bytes are ever padded. */
+static void copy_elements(const anekit_buffer *source, const anekit_buffer *target) {
+    const anekit_type *type = &source->type;
+    if (ak_buffer_is_dense(source) && ak_buffer_is_dense(target)) {
+        ak_convert(target->data, target->type.dtype, source->data, type->dtype,
+                   anekit_type_count(type));
+        return;
+    }
+    int rank = (int)ak_min(type->rank, target->type.rank);
+    ak_copy_strided(rank, type->dims + type->rank - rank, last_axes(target, rank),
+                    last_axes(source, rank));
 }
 
 anekit_status ak_buffer_transfer(anekit_buffer *source, anekit_buffer *target) {
@@ -57,7 +68,7 @@ anekit_status ak_buffer_transfer(anekit_buffer *source, anekit_buffer *target) {
     anekit_status status = ak_buffer_lock(target, AK_WRITE);
     if (status == ANEKIT_OK) {
         bool narrows = source->type.dtype == ANEKIT_FP32 && target->type.dtype == ANEKIT_FP16;
-        copy_rows(source, target, narrows ? convert_run_ties_away : convert_run);
+        (narrows ? narrow_rows : copy_elements)(source, target);
         ak_buffer_unlock(target, AK_WRITE);
     }
     ak_buffer_unlock(source, AK_READ);
@@ -124,8 +135,7 @@ static anekit_status wrap_array(const anekit_buffer *buffer, const anekit_array 
     if (array->data == NULL && anekit_type_count(&array->type) > 0) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "the array's data is null");
     }
-    *out_wrapper = (anekit_buffer){.type = array->type, .data = array->data};
-    ak_dense_strides(&array->type, out_wrapper->strides);
+    ak_buffer_view_array(array, out_wrapper);
     return ANEKIT_OK;
 }
 
@@ -138,7 +148,7 @@ static anekit_status copy_checked(anekit_buffer *buffer, const anekit_array *arr
     const anekit_buffer *target = inward ? buffer : &wrapper;
     anekit_status status = check_values(source, target->type.dtype);
     if (status == ANEKIT_OK) {
-        copy_rows(source, target, convert_run);
+        copy_elements(source, target);
     }
     ak_buffer_unlock(buffer, access);
     return status;

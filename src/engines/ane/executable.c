@@ -5,7 +5,6 @@
 #include "engines/ane/model.h"
 #include "engines/ane/requests.h"
 #include "engines/ane/residents.h"
-#include "kernels/copy.h"
 
 /* A leak in Apple's compiler after about 119 has been reported, and never ruled out. */
 #define MANY_COMPILES 100
@@ -191,19 +190,6 @@ static ak_surface *usable_surface(const anekit_buffer *buffer, const ak_ane_port
     return ak_surface_of(buffer);
 }
 
-static anekit_status copy_buffer(anekit_buffer *source, anekit_buffer *target) {
-    AK_TRY(ak_buffer_lock(source, AK_READ));
-    anekit_status status = ak_buffer_lock(target, AK_WRITE);
-    if (status == ANEKIT_OK) {
-        ak_copy_strided(source->type.rank, source->type.dims,
-                        (ak_strided){target->data, target->type.dtype, target->strides},
-                        (ak_strided){source->data, source->type.dtype, source->strides});
-        ak_buffer_unlock(target, AK_WRITE);
-    }
-    ak_buffer_unlock(source, AK_READ);
-    return status;
-}
-
 static anekit_status bind_port(segment *self, size_t index, anekit_buffer *buffer) {
     const ak_ane_port *port = &self->layout.ports[index];
     self->surfaces[index] = usable_surface(buffer, port);
@@ -216,7 +202,7 @@ static anekit_status bind_port(segment *self, size_t index, anekit_buffer *buffe
         AK_TRY(create_surface_for(port, spare));
     }
     self->surfaces[index] = ak_surface_of(*spare);
-    return index < self->layout.input_count ? copy_buffer(buffer, *spare) : ANEKIT_OK;
+    return index < self->layout.input_count ? ak_buffer_transfer(buffer, *spare) : ANEKIT_OK;
 }
 
 static anekit_status evaluate(segment *self, ak_ane_fault *out_fault) {
@@ -246,7 +232,7 @@ static anekit_status run_once(segment *self, anekit_buffer *const *inputs,
     for (size_t i = first_output; i < self->layout.port_count; i++) {
         anekit_buffer *output = outputs[i - first_output];
         if (self->surfaces[i] != ak_surface_of(output)) {
-            AK_TRY(copy_buffer(self->spares[i], output));
+            AK_TRY(ak_buffer_transfer(self->spares[i], output));
         }
     }
     return ANEKIT_OK;

@@ -2,37 +2,33 @@
 
 #include "ir/axes.h"
 
-static bool continues(ak_sim_offsets inner, int64_t length, ak_sim_offsets outer) {
-    return outer.first == inner.first * length && outer.second == inner.second * length;
-}
-
-static void add_axis(ak_sim_grid *grid, int64_t size, ak_sim_offsets steps) {
-    int last = grid->outer_rank - 1;
-    if (grid->length == 1) {
-        grid->length = size;
-        grid->steps = steps;
-    } else if (last < 0 && continues(grid->steps, grid->length, steps)) {
-        grid->length *= size;
-    } else if (last >= 0 && continues(grid->outer_steps[last], grid->outer_dims[last], steps)) {
-        grid->outer_dims[last] *= size;
-        grid->rows *= size;
-    } else {
-        grid->outer_dims[grid->outer_rank] = size;
-        grid->outer_steps[grid->outer_rank++] = steps;
-        grid->rows *= size;
-    }
-}
+/* The operands of the loops. The first keeps the axes in row-major order. */
+enum {
+    POSITION,
+    FIRST,
+    SECOND,
+    OPERAND_COUNT
+};
 
 ak_sim_grid ak_sim_grid_over(const anekit_type *type, unsigned axes, const int64_t *first_strides,
                              const int64_t *second_strides) {
-    ak_sim_grid grid = {.rows = 1, .length = 1};
-    for (int axis = type->rank - 1; axis >= 0; axis--) {
-        if ((axes >> axis & 1) != 0 && type->dims[axis] != 1) {
-            add_axis(&grid, type->dims[axis],
-                     (ak_sim_offsets){first_strides[axis], second_strides[axis]});
-        }
+    anekit_type shape = *type;
+    ak_loops loops = {.rank = type->rank};
+    for (int axis = 0; axis < type->rank; axis++) {
+        shape.dims[axis] = (axes >> axis & 1) != 0 ? type->dims[axis] : 1;
+        loops.dims[axis] = shape.dims[axis];
     }
-    return grid;
+    int64_t position_strides[ANEKIT_MAX_RANK];
+    ak_dense_strides(&shape, position_strides);
+    ak_loops_add(&loops, position_strides);
+    ak_loops_add(&loops, first_strides);
+    ak_loops_add(&loops, second_strides);
+    ak_loops_simplify(&loops, 1);
+    int last = loops.rank - 1;
+    return (ak_sim_grid){.rows = ak_loops_count(&loops, last),
+                         .length = loops.dims[last],
+                         .steps = {loops.strides[FIRST][last], loops.strides[SECOND][last]},
+                         .loops = loops};
 }
 
 ak_sim_grid ak_sim_grid_broadcast(const anekit_type *result, const anekit_type *first,
@@ -45,14 +41,7 @@ ak_sim_grid ak_sim_grid_broadcast(const anekit_type *result, const anekit_type *
 }
 
 ak_sim_offsets ak_sim_grid_at(const ak_sim_grid *grid, int64_t position) {
-    int64_t column = position % grid->length;
-    int64_t row = position / grid->length;
-    ak_sim_offsets offsets = {column * grid->steps.first, column * grid->steps.second};
-    for (int axis = 0; axis < grid->outer_rank; axis++) {
-        int64_t index = row % grid->outer_dims[axis];
-        row /= grid->outer_dims[axis];
-        offsets.first += index * grid->outer_steps[axis].first;
-        offsets.second += index * grid->outer_steps[axis].second;
-    }
-    return offsets;
+    int64_t offsets[OPERAND_COUNT] = {0};
+    ak_loops_offsets(&grid->loops, grid->loops.rank, position, offsets);
+    return (ak_sim_offsets){offsets[FIRST], offsets[SECOND]};
 }

@@ -2,7 +2,7 @@
 #ifndef AK_ENGINES_SIM_GRID_H
 #define AK_ENGINES_SIM_GRID_H
 
-#include "ir/type.h"
+#include "kernels/loops.h"
 
 typedef struct ak_sim_offsets {
     int64_t first;
@@ -15,9 +15,7 @@ typedef struct ak_sim_grid {
     int64_t rows;
     int64_t length;
     ak_sim_offsets steps; /* along a row */
-    int outer_rank;
-    int64_t outer_dims[ANEKIT_MAX_RANK]; /* innermost first */
-    ak_sim_offsets outer_steps[ANEKIT_MAX_RANK];
+    ak_loops loops;
 } ak_sim_grid;
 
 /* Over the axes of `type` whose bits are set in `axes`. Each array has a stride for every axis. */

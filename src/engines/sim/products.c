@@ -287,12 +287,10 @@ anekit_status ak_sim_prepare_einsum(ak_sim_compiler *compiler, ak_sim_step *step
     ak_dense_strides(result, strides);
 
     product_plan plan = {.conv = ak_ane_conv_unit(), .input_slot = 1};
-    int64_t items = result->rank == 4 ? result->dims[0] : 1;
-    plan.batch = (ak_sim_grid){.rows = items,
-                               .length = 1,
-                               .outer_rank = 1,
-                               .outer_dims = {items},
-                               .outer_steps = {{x_strides[0], y_strides[0]}}};
+    plan.batch = ak_sim_grid_over(result, result->rank == 4 ? 1U : 0, x_strides, y_strides);
+    /* The groups are taken, so each item is a row of its own. */
+    plan.batch.rows = plan.batch.length;
+    plan.batch.length = 1;
     ak_ane_conv *conv = &plan.conv;
     conv->groups = (ak_ane_loop){result->dims[last - 1],
                                  {y_strides[last - 1], x_strides[last - 1], strides[last - 1]}};

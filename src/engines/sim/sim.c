@@ -1,5 +1,4 @@
 #include "engines/sim/program.h"
-#include "kernels/copy.h"
 
 static void free_program(void *executable) {
     ak_sim_program *program = executable;
@@ -31,17 +30,10 @@ static anekit_status compile(const ak_graph *graph, const ak_engine_options *opt
 
 /* Copies between a port's buffer, whose rows may be padded, and its dense array. */
 static anekit_status transfer(anekit_buffer *buffer, const anekit_array *array, ak_port_side side) {
-    const anekit_type *type = &buffer->type;
-    int64_t strides[ANEKIT_MAX_RANK];
-    ak_dense_strides(type, strides);
-    ak_access access = side == AK_INPUT ? AK_READ : AK_WRITE;
-    AK_TRY(ak_buffer_lock(buffer, access));
-    ak_strided port = {buffer->data, type->dtype, buffer->strides};
-    ak_strided dense = {array->data, array->type.dtype, strides};
-    ak_copy_strided(type->rank, type->dims, side == AK_INPUT ? dense : port,
-                    side == AK_INPUT ? port : dense);
-    ak_buffer_unlock(buffer, access);
-    return ANEKIT_OK;
+    anekit_buffer dense;
+    ak_buffer_view_array(array, &dense);
+    return side == AK_INPUT ? ak_buffer_transfer(buffer, &dense)
+                            : ak_buffer_transfer(&dense, buffer);
 }
 
 static int64_t count_overflows(const anekit_array *arrays, size_t count) {
