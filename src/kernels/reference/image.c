@@ -1,51 +1,6 @@
-/* Ops that sample images: the resize and upsample family, crop_resize, resample and affine. */
+/* Ops that sample images at coordinates that are data: crop_resize, resample and affine. */
 #include "kernels/reference/kernel.h"
-#include "kernels/reference/resize.h"
-
-/* Output pixel i is sampled at input coordinate (start + i * step) / divisor. Dividing last keeps
- * a coordinate that should be whole from falling just short. */
-typedef struct grid {
-    double start;
-    double step;
-    double divisor;
-} grid;
-
-static double grid_point(grid points, int64_t i) {
-    return (points.start + (double)i * points.step) / points.divisor;
-}
-
-/* Places `count` samples over the pixels whose centres run from `first` to `last`. */
-static grid make_grid(const char *mode, double first, double last, int64_t count) {
-    double samples = (double)count;
-    double length = last - first;
-    double direction = length < 0 ? -1 : 1;
-    double pixels = length + direction;
-    if (strcmp(mode, "DEFAULT") == 0) {
-        return (grid){first * samples, pixels, samples};
-    }
-    if (strcmp(mode, "UNALIGN_CORNERS") == 0) {
-        return (grid){(first - direction / 2) * samples + pixels / 2, pixels, samples};
-    }
-    if (strcmp(mode, "OFFSET_CORNERS") == 0) {
-        return (grid){first * samples + length / 2, length, samples};
-    }
-    if (count > 1) {
-        return (grid){first * (samples - 1), length, samples - 1};
-    }
-    return (grid){strcmp(mode, "ALIGN_CORNERS") == 0 ? first + length / 2 : first, 0, 1};
-}
-
-typedef ak_pixel_pair taps;
-
-static taps taps_around(double coordinate, int64_t size) {
-    coordinate = ak_confine(coordinate, -1, (double)size);
-    int64_t low = (int64_t)floor(coordinate);
-    return (taps){low < size ? low : -1, low + 1 < size ? low + 1 : -1, coordinate - (double)low};
-}
-
-static taps taps_within(double coordinate, int64_t size) {
-    return taps_around(ak_confine(coordinate, 0, (double)(size - 1)), size);
-}
+#include "kernels/reference/sampling.h"
 
 typedef struct plane {
     const anekit_array *array;
@@ -68,7 +23,7 @@ static inline double pixel(const plane *image, int64_t row, int64_t column) {
     return ak_load(image->array, image->offset + row * image->width + column);
 }
 
-static inline double sample_row(const plane *image, int64_t row, taps x) {
+static inline double sample_row(const plane *image, int64_t row, ak_pixel_pair x) {
     double left = pixel(image, row, x.low);
     if (x.fraction == 0) {
         return left;
@@ -76,7 +31,7 @@ static inline double sample_row(const plane *image, int64_t row, taps x) {
     return left * (1 - x.fraction) + pixel(image, row, x.high) * x.fraction;
 }
 
-static double sample(const plane *image, taps y, taps x) {
+static double sample(const plane *image, ak_pixel_pair y, ak_pixel_pair x) {
     double top = sample_row(image, y.low, x);
     if (y.fraction == 0) {
         return top;
@@ -84,115 +39,8 @@ static double sample(const plane *image, taps y, taps x) {
     return top * (1 - y.fraction) + sample_row(image, y.high, x) * y.fraction;
 }
 
-typedef struct resize_rule {
-    const char *mode;
-    bool is_nearest;
-    double nearest_shift; /* added to a coordinate before it is rounded down */
-} resize_rule;
-
-static const char *upsample_bilinear_mode(const ak_job *job) {
-    if (ak_call_bool(job->call, "align_corners")) {
-        return "STRICT_ALIGN_CORNERS";
-    }
-    bool half_pixel = ak_load_or(ak_operand(job, "half_pixel_centers"), 0, 1) != 0;
-    return half_pixel ? "UNALIGN_CORNERS" : "DEFAULT";
-}
-
-/* upsample_nearest_neighbor takes the pixel under an output's corner, as PyTorch's "nearest" does;
- * the other two take the one under its centre, as "nearest-exact" does. */
-static resize_rule read_resize_rule(const ak_job *job) {
-    const resize_rule under_centre = {"UNALIGN_CORNERS", true, 0.5};
-    if (job->op == AK_OP_upsample_nearest_neighbor) {
-        return (resize_rule){"DEFAULT", true, 0};
-    }
-    if (job->op == AK_OP_resize_nearest_neighbor) {
-        return under_centre;
-    }
-    if (job->op == AK_OP_upsample_bilinear) {
-        return (resize_rule){upsample_bilinear_mode(job)};
-    }
-    bool is_nearest =
-        job->op == AK_OP_resize && ak_string_is(job, "interpolation_mode", "NEAREST_NEIGHBOR");
-    if (is_nearest && ak_string_is(job, "sampling_mode", "DEFAULT")) {
-        return under_centre;
-    }
-    return (resize_rule){ak_call_string(job->call, "sampling_mode"), is_nearest, 0.5};
-}
-
-void ak_resize_pairs(const ak_call *call, int64_t size, int64_t count, ak_pixel_pair *out_pairs) {
-    resize_rule rule = read_resize_rule(&(ak_job){call, call->node->op->id});
-    grid points = make_grid(rule.mode, 0, (double)(size - 1), count);
-    for (int64_t i = 0; i < count; i++) {
-        double coordinate = grid_point(points, i);
-        if (rule.is_nearest) {
-            coordinate = floor(coordinate + rule.nearest_shift);
-        }
-        out_pairs[i] = taps_within(coordinate, size);
-    }
-}
-
-/* One row of the result, along its last axis, being summed from rows of x. */
-typedef struct resized_row {
-    const anekit_array *x;
-    const taps *tables[ANEKIT_MAX_RANK]; /* for each resized axis */
-    const int64_t *position;             /* of the row in the result */
-    int64_t width;
-    double *sums;
-} resized_row;
-
-/* Adds the share of the part of x that `outer` numbers among the axes before `axis`. */
-static void add_rows(const resized_row *row, int axis, int64_t outer, double weight) {
-    int64_t first = outer * row->x->type.dims[axis];
-    if (axis == row->x->type.rank - 1) {
-        plane line = {row->x, first};
-        for (int64_t i = 0; i < row->width; i++) {
-            row->sums[i] += weight * sample_row(&line, 0, row->tables[axis][i]);
-        }
-        return;
-    }
-    taps here = row->tables[axis][row->position[axis]];
-    add_rows(row, axis + 1, first + here.low, weight * (1 - here.fraction));
-    if (here.fraction != 0) {
-        add_rows(row, axis + 1, first + here.high, weight * here.fraction);
-    }
-}
-
-int ak_first_resized_axis(const ak_call *call) {
-    int count = call->node->op->id == AK_OP_resize ? (int)ak_call_int(call, "resized_dims") : 2;
-    return ak_call_operand(call, "x")->type.rank - count;
-}
-
-int64_t ak_resize_scratch(const ak_job *job) {
-    int64_t tap_count = 0;
-    for (int axis = ak_first_resized_axis(job->call); axis < job->results->type.rank; axis++) {
-        tap_count += job->results->type.dims[axis];
-    }
-    return ak_dim_from_end(job->results, 1) + tap_count * (int64_t)(sizeof(taps) / sizeof(double));
-}
-
-anekit_status ak_run_resize(const ak_job *job) {
-    const anekit_array *x = ak_operand(job, "x");
-    const anekit_type *type = &job->results->type;
-    int first_axis = ak_first_resized_axis(job->call);
-    ak_walk rows = ak_walk_leading(type, type->rank - 1);
-    resized_row row = {x, {0}, rows.index, ak_dim_from_end(job->results, 1), job->scratch};
-    taps *unused = (taps *)(row.sums + row.width);
-    for (int axis = first_axis; axis < type->rank; axis++) {
-        ak_resize_pairs(job->call, x->type.dims[axis], type->dims[axis], unused);
-        row.tables[axis] = unused;
-        unused += type->dims[axis];
-    }
-    int64_t rows_per_image = ak_span(job->results, first_axis, type->rank - 1);
-    AK_EACH_POSITION (i, &rows) {
-        memset(row.sums, 0, (size_t)row.width * sizeof(double));
-        add_rows(&row, first_axis, i / rows_per_image, 1);
-        ak_store_run(job->results, i * row.width, row.sums, row.width);
-    }
-    return ANEKIT_OK;
-}
-
 /* The samples of a box along its height (axis 0) or width (axis 1). */
-static grid box_grid(const ak_job *job, const double *box, int axis) {
+static ak_sample_points box_samples(const ak_job *job, const double *box, int axis) {
     const char *layout = ak_call_string(job->call, "box_coordinate_mode");
     int column = strstr(layout, "WIDTH_FIRST") != NULL ? 1 - axis : axis;
     double first = box[column];
@@ -205,18 +53,18 @@ static grid box_grid(const ak_job *job, const double *box, int axis) {
     if (ak_call_bool(job->call, "normalized_coordinates")) {
         scale *= (double)(ak_dim_from_end(ak_operand(job, "x"), 2 - axis) - 1);
     }
-    return make_grid(ak_call_string(job->call, "sampling_mode"), first * scale, last * scale,
-                     ak_dim_from_end(job->results, 2 - axis));
+    return ak_place_samples(ak_call_string(job->call, "sampling_mode"), first * scale, last * scale,
+                            ak_dim_from_end(job->results, 2 - axis));
 }
 
 /* A sample that lies outside the image takes the pad value whole. The margin is how far past the
  * last pixel's centre the sampling mode itself reaches. */
-static taps crop_taps(grid points, int64_t i, int64_t size, double margin) {
-    double coordinate = grid_point(points, i);
+static ak_pixel_pair crop_pixels(ak_sample_points points, int64_t i, int64_t size, double margin) {
+    double coordinate = ak_sample_point(points, i);
     if (coordinate >= -fmin(margin, 0.5) && coordinate <= (double)(size - 1) + margin) {
-        return taps_within(coordinate, size);
+        return ak_pixels_within(coordinate, size);
     }
-    return (taps){-1, -1, 0};
+    return (ak_pixel_pair){-1, -1, 0};
 }
 
 static void crop_one(const ak_job *job, const double *box, int64_t image_index, int64_t crop) {
@@ -228,8 +76,8 @@ static void crop_one(const ak_job *job, const double *box, int64_t image_index, 
     } else if (ak_string_is(job, "sampling_mode", "UNALIGN_CORNERS")) {
         margin = 0.5;
     }
-    grid rows = box_grid(job, box, 0);
-    grid columns = box_grid(job, box, 1);
+    ak_sample_points rows = box_samples(job, box, 0);
+    ak_sample_points columns = box_samples(job, box, 1);
     double pad = ak_call_number(job->call, "pad_value");
     int64_t channels = x->type.dims[1];
     int64_t height = ak_dim_from_end(job->results, 2);
@@ -238,9 +86,9 @@ static void crop_one(const ak_job *job, const double *box, int64_t image_index, 
     for (int64_t channel = 0; channel < channels; channel++) {
         plane image = plane_of(x, image_index * channels + channel, pad);
         for (int64_t row = 0; row < height; row++) {
-            taps vertical = crop_taps(rows, row, image.height, margin);
+            ak_pixel_pair vertical = crop_pixels(rows, row, image.height, margin);
             for (int64_t column = 0; column < width; column++) {
-                taps horizontal = crop_taps(columns, column, image.width, margin);
+                ak_pixel_pair horizontal = crop_pixels(columns, column, image.width, margin);
                 ak_store(job->results, next++, sample(&image, vertical, horizontal));
             }
         }
@@ -321,7 +169,7 @@ static double reflect(double coordinate, double low, double high) {
     return high - fabs(fmod(fabs(coordinate - low), 2 * span) - span);
 }
 
-static taps sampler_taps(const sampler *rule, double coordinate, int64_t size) {
+static ak_pixel_pair sampler_pixels(const sampler *rule, double coordinate, int64_t size) {
     double last = (double)(size - 1);
     if (rule->is_normalized) {
         double share = (coordinate - rule->low) / (1 - rule->low);
@@ -335,15 +183,15 @@ static taps sampler_taps(const sampler *rule, double coordinate, int64_t size) {
     if (rule->is_nearest) {
         coordinate = rint(coordinate);
     }
-    return rule->padding == PAD_CONSTANT ? taps_around(coordinate, size)
-                                         : taps_within(coordinate, size);
+    return rule->padding == PAD_CONSTANT ? ak_pixels_around(coordinate, size)
+                                         : ak_pixels_within(coordinate, size);
 }
 
 /* Writes every channel of one pixel of image n, sampled at (x, y). */
 static void sample_pixel(const ak_job *job, const anekit_array *images, const sampler *rule,
                          int64_t n, int64_t position, double x, double y) {
-    taps vertical = sampler_taps(rule, y, images->type.dims[2]);
-    taps horizontal = sampler_taps(rule, x, images->type.dims[3]);
+    ak_pixel_pair vertical = sampler_pixels(rule, y, images->type.dims[2]);
+    ak_pixel_pair horizontal = sampler_pixels(rule, x, images->type.dims[3]);
     int64_t channels = images->type.dims[1];
     int64_t area = ak_span(job->results, 2, 4);
     for (int64_t index = n * channels; index < (n + 1) * channels; index++) {

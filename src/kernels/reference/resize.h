@@ -3,13 +3,7 @@
 #define AK_KERNELS_REFERENCE_RESIZE_H
 
 #include "ir/call.h"
-
-/* The one or two pixels that a coordinate draws on along one axis. -1 is outside the image. */
-typedef struct ak_pixel_pair {
-    int64_t low;
-    int64_t high;
-    double fraction; /* the weight of `high` */
-} ak_pixel_pair;
+#include "kernels/reference/sampling.h"
 
 /* One pair for each of the `count` outputs along an axis of `size` inputs. `high` is outside only
  * where it has no weight. */
