@@ -6,8 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/pool.h"
 
 enum {
@@ -23,12 +23,6 @@ typedef struct {
     size_t streams; /* some processors keep more misses in flight when there are several */
     size_t ahead;   /* of the prefetch, in bytes; 0 leaves it to the processor */
 } pattern;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
 
 /* Reading one byte brings in its whole line, so arithmetic cannot be what is measured. */
 static void read_block(void *context, int64_t index, int worker) {
@@ -49,9 +43,9 @@ static double best_rate(ak_pool *pool, const uint8_t *bytes, int64_t blocks) {
     for (int trial = 0; trial < 2 * TRIALS; trial++) {
         for (size_t streams = 1; streams <= MOST_STREAMS; streams *= 2) {
             pattern how = {bytes, streams, trial % 2 == 0 ? 0 : AHEAD};
-            double start = now();
+            double start = ak_seconds();
             ak_pool_run(pool, blocks, read_block, &how);
-            best = fmax(best, (double)blocks * BLOCK / (now() - start));
+            best = fmax(best, (double)blocks * BLOCK / (ak_seconds() - start));
         }
     }
     return best;

@@ -4,7 +4,8 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
+
+#include "base/clock.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -75,12 +76,6 @@ static const instruction_set *widest(void) {
 
 #endif
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 static void *work(void *unused) {
     volatile float value = 0.5F;
     value = widest()->burn(value);
@@ -90,7 +85,7 @@ static void *work(void *unused) {
 /* Operations a second over all threads, or 0 if one could not start. */
 static double trial(long thread_count) {
     pthread_t threads[MAX_THREADS];
-    double start = now();
+    double start = ak_seconds();
     long started = 0;
     while (started < thread_count && pthread_create(&threads[started], NULL, work, NULL) == 0) {
         started++;
@@ -99,7 +94,7 @@ static double trial(long thread_count) {
         pthread_join(threads[i], NULL);
     }
     double operations = 2.0 * STEPS * widest()->products * (double)thread_count;
-    return started == thread_count ? operations / (now() - start) : 0;
+    return started == thread_count ? operations / (ak_seconds() - start) : 0;
 }
 
 int main(int argc, char **argv) {

@@ -24,17 +24,13 @@ bool ak_is_matrix_product(const ak_node *node) {
            ak_node_input(node, "y")->array.type.rank >= 2;
 }
 
-static bool is_number(const ak_value *value) {
-    return value->array.data != NULL && anekit_type_count(&value->array.type) == 1;
-}
-
 const ak_value *ak_match_scaling(const ak_node *node, double *out_scale) {
     if (node == NULL || (node->op->id != AK_OP_mul && node->op->id != AK_OP_real_div)) {
         return NULL;
     }
-    bool is_swapped = node->op->id == AK_OP_mul && is_number(ak_node_input(node, "x"));
+    bool is_swapped = node->op->id == AK_OP_mul && ak_is_known_number(ak_node_input(node, "x"));
     const ak_value *factor = ak_node_input(node, is_swapped ? "x" : "y");
-    if (!is_number(factor)) {
+    if (!ak_is_known_number(factor)) {
         return NULL;
     }
     double number = anekit_array_get(&factor->array, 0);
@@ -119,10 +115,6 @@ void ak_claim_attention(ak_plan *plan, const ak_node *node) {
     }
 }
 
-static ak_view transposed(ak_view view) {
-    return ak_view_swap(&view, view.type.rank - 2, view.type.rank - 1);
-}
-
 void ak_arrange_attention(ak_plan *plan, ak_attention *attention, const anekit_type *shape) {
     attention->queries = ak_arrange_matrices(plan, &attention->queries, shape);
     attention->keys = ak_arrange_matrices(plan, &attention->keys, shape);
@@ -151,7 +143,7 @@ static ak_view plan_pattern(ak_plan *plan, const ak_node *node, const pattern *f
     const ak_weights_pattern *weights = &found->weights;
     ak_view result = {.type = ak_stored_type(node->results[0])};
     ak_attention attention = {.queries = ak_matmul_operand(plan, weights->scores, false),
-                              .keys = transposed(ak_matmul_operand(plan, weights->scores, true)),
+                              .keys = ak_transposed(ak_matmul_operand(plan, weights->scores, true)),
                               .values = ak_matmul_operand(plan, node, !found->is_transposed),
                               .scale = (float)weights->scale};
     if (weights->mask != NULL) {
@@ -160,9 +152,9 @@ static ak_view plan_pattern(ak_plan *plan, const ak_node *node, const pattern *f
     if (!found->is_transposed) {
         return plan_matrices(plan, attention, &result.type);
     }
-    attention.values = transposed(attention.values);
-    result = transposed(result);
-    return transposed(plan_matrices(plan, attention, &result.type));
+    attention.values = ak_transposed(attention.values);
+    result = ak_transposed(result);
+    return ak_transposed(plan_matrices(plan, attention, &result.type));
 }
 
 static ak_view plan_op(ak_plan *plan, const ak_node *node) {

@@ -98,8 +98,7 @@ static ak_view arrange_rows(ak_plan *plan, ak_view view) {
 static void plan_rows(ak_plan *plan, const ak_node *product, ak_attention attention,
                       ak_view weights, const ak_value *result) {
     anekit_type shape = ak_stored_type(result);
-    ak_view keys = ak_matmul_operand(plan, product, true);
-    keys = ak_view_swap(&keys, keys.type.rank - 2, keys.type.rank - 1);
+    ak_view keys = ak_transposed(ak_matmul_operand(plan, product, true));
     attention.keys = keys.type.dtype == ANEKIT_FP32 ? keys : arrange_rows(plan, keys);
     attention.queries = arrange_rows(plan, ak_matmul_operand(plan, product, false));
     ak_arrange_attention(plan, &attention, &shape);

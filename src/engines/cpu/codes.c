@@ -8,10 +8,6 @@
 /* 128 * 128 times this many stays within int32. */
 #define MOST_EXACT_DEPTH ((int64_t)1 << 16)
 
-static bool is_known_scalar(const ak_value *value) {
-    return value->array.data != NULL && anekit_type_count(&value->array.type) == 1;
-}
-
 /* The kernel multiplies by its reciprocal. */
 static bool is_ordinary_scale(double scale) {
     return scale >= 0x1p-100 && scale <= 0x1p100;
@@ -23,9 +19,9 @@ static bool has_one_scale(const ak_node *node) {
         node->op->id == AK_OP_quantize ? node->results[0] : ak_node_input(node, "input");
     return anekit_dtype_bits(codes->array.type.dtype) == 8 &&
            anekit_type_count(&codes->array.type) > 0 &&
-           is_known_scalar(ak_node_input(node, "scale")) &&
+           ak_is_known_number(ak_node_input(node, "scale")) &&
            is_ordinary_scale(ak_call_number(&(ak_call){node}, "scale")) &&
-           (zero_point == NULL || is_known_scalar(zero_point));
+           (zero_point == NULL || ak_is_known_number(zero_point));
 }
 
 ak_code_move ak_code_rule(const ak_node *node) {
@@ -98,7 +94,7 @@ bool ak_lower_codes(ak_plan *plan, const ak_node *node) {
     return true;
 }
 
-bool ak_is_w8a8(const ak_node *node) {
+static bool is_w8a8(const ak_node *node) {
     if ((node->op->id != AK_OP_conv && node->op->id != AK_OP_linear) || !ak_is_plain_float(node)) {
         return false;
     }
@@ -115,7 +111,7 @@ void ak_claim_dequantize(ak_plan *plan, const ak_node *node) {
     ak_value_plan *planned = &plan->values[node->results[0]->id];
     size_t takers = 0;
     for (const ak_use *use = planned->users; use != NULL; use = use->next) {
-        takers += ak_is_w8a8(use->node) && ak_node_input(use->node, "x") == node->results[0] &&
+        takers += is_w8a8(use->node) && ak_node_input(use->node, "x") == node->results[0] &&
                   ak_node_input(use->node, "weight") != node->results[0];
     }
     planned->is_fused = takers == planned->use_count;
@@ -144,7 +140,7 @@ static bool suits_quads(const ak_plan *plan, const ak_node *source, const ak_vie
 ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
     static const char whole_numbers = 0;
     ak_affine weights;
-    if (!ak_is_w8a8(node) &&
+    if (!is_w8a8(node) &&
         ak_block_weights_of(ak_node_input(node, "weight"), AK_WEIGHT_BLOCK, &weights)) {
         return (ak_layer){ak_plan_input(plan, node, "x"), ak_plan_view(plan, weights.codes),
                           .block_scales = ak_plan_view(plan, weights.scale)};
@@ -153,7 +149,7 @@ ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit) {
         !ak_symmetric_weights_of(ak_node_input(node, "weight"), &weights)) {
         return (ak_layer){ak_plan_input(plan, node, "x"), ak_plan_input(plan, node, "weight")};
     }
-    ak_layer layer = {.weight = ak_plan_view(plan, weights.codes), .is_integral = ak_is_w8a8(node)};
+    ak_layer layer = {.weight = ak_plan_view(plan, weights.codes), .is_integral = is_w8a8(node)};
     if (!layer.is_integral) {
         layer.x = ak_plan_input(plan, node, "x");
         layer.scales = plan_scales(plan, &weights, 1);

@@ -14,9 +14,6 @@ typedef struct ak_layer {
     bool is_quads;        /* both are int8 codes for the integer kernel */
 } ak_layer;
 
-/* Whether both operands are 8-bit. */
-bool ak_is_w8a8(const ak_node *node);
-
 /* `depth_unit` is the run of neighbouring inputs that a sum reads: a group's channels. */
 ak_layer ak_plan_layer(ak_plan *plan, const ak_node *node, int64_t depth_unit);
 

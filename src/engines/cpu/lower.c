@@ -85,6 +85,10 @@ bool ak_is_plain_float(const ak_node *node) {
     return dtype == ANEKIT_FP16 || dtype == ANEKIT_FP32;
 }
 
+bool ak_is_known_number(const ak_value *value) {
+    return value->array.data != NULL && anekit_type_count(&value->array.type) == 1;
+}
+
 /* A shape that was only declared, and rests on run-time operands, must be checked at each run. */
 static bool has_proven_shapes(ak_plan *plan, const ak_node *node) {
     anekit_type *types = ak_alloc(node->result_count, sizeof *types);

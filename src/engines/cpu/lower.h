@@ -10,6 +10,9 @@ anekit_status ak_lower_graph(ak_plan *plan);
 /* Whether a node is static and non-empty, and its result is fp16 or fp32. */
 bool ak_is_plain_float(const ak_node *node);
 
+/* Whether it has one element, which is known while compiling. */
+bool ak_is_known_number(const ak_value *value);
+
 /* A lowering binds the node's results. It returns false, having added nothing, to leave the node to
  * the reference kernel. */
 typedef bool ak_lowering(ak_plan *plan, const ak_node *node);

@@ -32,13 +32,12 @@ ak_view ak_arrange_matrices(ak_plan *plan, const ak_view *view, const anekit_typ
 
 ak_view ak_matmul_operand(ak_plan *plan, const ak_node *node, bool is_y) {
     ak_view view = ak_plan_input(plan, node, is_y ? "y" : "x");
-    int rank = view.type.rank;
-    if (rank == 1) {
+    if (view.type.rank == 1) {
         int64_t size = view.type.dims[0];
         return ak_arrange_reshaped(plan, &view, AK_DIMS(is_y ? size : 1, is_y ? 1 : size));
     }
     bool is_transposed = ak_call_bool(&(ak_call){node}, is_y ? "transpose_y" : "transpose_x");
-    return is_transposed ? ak_view_swap(&view, rank - 2, rank - 1) : view;
+    return is_transposed ? ak_transposed(view) : view;
 }
 
 /* Beside a `b` that arrives at run time, the product takes `a` as it lies. */

@@ -8,6 +8,10 @@
  * are an attention's heads, and the transpose that joins them afterwards then costs nothing. */
 ak_grid ak_matrix_grid(const anekit_type *type);
 
+static inline ak_view ak_transposed(ak_view matrices) {
+    return ak_view_swap(&matrices, matrices.type.rank - 2, matrices.type.rank - 1);
+}
+
 /* The matrices of `view`, repeated over the batch axes of `shape`, as such a grid. */
 ak_view ak_arrange_matrices(ak_plan *plan, const ak_view *view, const anekit_type *shape);
 
