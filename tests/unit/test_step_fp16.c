@@ -208,6 +208,37 @@ static void a_stream_beyond_fp16_is_scaled_down(void **state) {
     small_step_close(&models[1]);
 }
 
+/* Each part in turn is made so large that its product overflows, and the next so small that the
+ * infinity would come out of it as an ordinary number. */
+static void no_part_overflows_unnoticed(void **state) {
+    (void)state;
+    const struct {
+        ak_llm_part large;
+        float factor;
+        ak_llm_part small;
+    } cases[] = {
+        {AK_FFN_NORM, 4e4F, AK_UP}, {AK_VALUE, 6e4F, AK_ATTENTION_OUT},
+        {AK_KEY, 6e4F, AK_QUERY},   {AK_UP, 6e4F, AK_DOWN},
+        {AK_GATE, 6e4F, AK_UP},     {AK_FINAL_NORM, 4e4F, AK_EMBEDDING},
+    };
+    ak_llm_config config = small_config("llama");
+    config.layers = 1;
+    for (size_t i = 0; i < AK_COUNT_OF(cases); i++) {
+        small_step model;
+        small_step_draw(&model, &config);
+        scale_part(&model, 0, cases[i].large, cases[i].factor);
+        scale_part(&model, 0, cases[i].small, 1e-2F);
+        if (cases[i].large == AK_FFN_NORM) {
+            scale_part(&model, 0, AK_GATE, 0);
+        }
+        assert_ok(small_step_compile(&model, (ak_step_options){"sim"}));
+        small_batch batch = small_step_batch(&model, 1);
+        assert_fails(ak_step_accumulate(model.step, batch.tokens, batch.targets), ANEKIT_FAILED,
+                     "overflow fp16");
+        small_step_close(&model);
+    }
+}
+
 static void assert_legal(const char *name, const anekit_model *model, const char *chip) {
     anekit_check_report *report = NULL;
     assert_ok(anekit_check(model, &(anekit_check_options){chip}, &report));
@@ -260,6 +291,7 @@ int main(void) {
         cmocka_unit_test(the_peak_shows_an_overflow_that_a_later_op_hides),
         cmocka_unit_test(processes_agree_on_overflow_and_on_the_stream_scale),
         cmocka_unit_test(a_stream_beyond_fp16_is_scaled_down),
+        cmocka_unit_test(no_part_overflows_unnoticed),
         cmocka_unit_test(stories110m_is_four_legal_programs_on_every_chip),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

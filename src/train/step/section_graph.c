@@ -2,15 +2,13 @@
  */
 #include <math.h>
 
+#include "base/fp16.h"
 #include "base/memory.h"
 #include "ir/emit.h"
 #include "kernels/copy.h"
 #include "llm/rope.h"
 #include "llm/transformer.h"
 #include "train/step/section.h"
-
-/* Far enough below any score, and far enough from fp16's limit. */
-#define HIDDEN_FP16_SCORE (-30000.0)
 
 typedef struct section_inputs {
     const ak_section *section;
@@ -97,7 +95,7 @@ static ak_value *project(const ak_transformer *self, int64_t layer, ak_llm_part 
 static ak_value *emit_mask(anekit_builder *builder, const ak_section_options *options) {
     int64_t tokens = options->sequence;
     anekit_type type = ak_tensor_type(options->dtype, AK_DIMS(tokens, tokens));
-    double hidden = options->dtype == ANEKIT_FP16 ? HIDDEN_FP16_SCORE : -INFINITY;
+    double hidden = options->dtype == ANEKIT_FP16 ? AK_FP16_MASKED : -INFINITY;
     ak_value *mask = ak_builder_blank(builder, &type);
     for (int64_t query = 0; mask != NULL && query < tokens; query++) {
         for (int64_t key = query + 1; key < tokens; key++) {

@@ -4,6 +4,7 @@
 
 #include "base/memory.h"
 #include "ir/emit.h"
+#include "ir/patterns.h"
 #include "ir/rewrite.h"
 
 #define MOST_SHAPES 8
@@ -41,16 +42,47 @@ static bool is_sum(const ak_value *value) {
     return ak_made_by(value, AK_OP_add) || ak_made_by(value, AK_OP_sub);
 }
 
+/* The most that an element of normalized rows can be, or 0 for any other value. */
+static double normal_bound(const ak_value *value) {
+    const ak_node *product = ak_made_by(value, AK_OP_mul);
+    const ak_node *root = product != NULL ? ak_node_input(product, "y")->producer : NULL;
+    ak_square_sum sum = {0};
+    bool is_inverse = false;
+    bool is_normal = root != NULL && ak_match_root(root, &sum, &is_inverse) && is_inverse &&
+                     sum.keeps_axes && sum.x == ak_node_input(product, "x");
+    return is_normal ? 1 / sqrt(sum.weight) : 0;
+}
+
+/* Adding a sum, which is always below 32768, leaves an infinity above the safe peak. The result of
+ * such an addition is watched, so its other operand need not be. */
+static bool is_added_to_sum(const ak_node *producer) {
+    const ak_value *value = producer->results[0];
+    for (const ak_node *node = producer->next; node != NULL && !is_sum(value); node = node->next) {
+        const ak_value *x = ak_node_input(node, "x");
+        const ak_value *y = ak_node_input(node, "y");
+        if (node->op->id == AK_OP_add && ((x == value && is_sum(y)) || (y == value && is_sum(x)))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool needs_watching(const watcher *self, const ak_graph *graph, const ak_node *node) {
     const ak_value *x = ak_node_input(node, "x");
     const ak_value *y = ak_node_input(node, "y");
     switch (node->op->id) {
     case AK_OP_matmul:
+        /* A weighted mean is no larger than its terms. */
+        if (ak_made_by(x, AK_OP_softmax) && !ak_call_bool(&(ak_call){node}, "transpose_x")) {
+            return false;
+        }
+        return !self->options->trusts_host || !is_output(graph, node->results[0]);
     case AK_OP_reduce_sum:
         return !self->options->trusts_host || !is_output(graph, node->results[0]);
     case AK_OP_mul:
         /* A square is that of a norm, which legalization scales into range. */
-        return x != y && !is_at_most_one(x) && !is_at_most_one(y);
+        return x != y && !is_at_most_one(x) && !is_at_most_one(y) &&
+               normal_bound(node->results[0]) == 0;
     case AK_OP_add:
     case AK_OP_sub:
         return is_sum(x) || is_sum(y) || is_output(graph, node->results[0]);
@@ -82,6 +114,16 @@ static void watch(watcher *self, anekit_builder *builder, ak_value *value) {
     add_to_peak(self, builder, rows);
 }
 
+/* Normalized rows times a gain are bounded by the gain, which is far less to read. */
+static ak_value *stand_in_for(ak_rewriter *rewriter, const ak_node *node) {
+    double bound = node->op->id == AK_OP_mul ? normal_bound(ak_node_input(node, "x")) : 0;
+    if (bound > 0 && ak_node_input(node, "y")->producer == NULL) {
+        return ak_emit_with_number(rewriter->builder, AK_OP_mul,
+                                   ak_rewrite_input(rewriter, node, "y"), bound);
+    }
+    return ak_rewrite_value(rewriter, node->results[0]);
+}
+
 static anekit_status copy_and_watch(ak_rewriter *rewriter, const ak_node *node) {
     watcher *self = rewriter->context;
     const ak_node *copy = ak_rewrite_copy(rewriter, node);
@@ -92,8 +134,9 @@ static anekit_status copy_and_watch(ak_rewriter *rewriter, const ak_node *node) 
     for (size_t i = 0; i < node->result_count; i++) {
         self->is_reached[node->results[i]->id] = is_reached;
     }
-    if (copy != NULL && is_reached && needs_watching(self, rewriter->source, node)) {
-        watch(self, rewriter->builder, copy->results[0]);
+    if (copy != NULL && is_reached && needs_watching(self, rewriter->source, node) &&
+        !is_added_to_sum(node)) {
+        watch(self, rewriter->builder, stand_in_for(rewriter, node));
     }
     if (node->next == NULL) {
         for (size_t i = 0; i < MOST_SHAPES && self->row_peaks[i] != NULL; i++) {
