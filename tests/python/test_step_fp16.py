@@ -11,7 +11,7 @@ from support.train_runs import Run, write_text
 from support.trainer import Trainer
 
 LOSS_TOLERANCE = 0.03
-# Of the whole gradient's length. The engine's tables for silu and gelu account for most of it.
+# Of the whole gradient's length, after up to 30 layers of the engine's tables and sums.
 PRETRAINED_GRADIENT_TOLERANCE = 0.15
 SHORT_STEPS = 6
 LONG_STEPS = 300
