@@ -4,8 +4,9 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "common.h"
+#include "costs.h"
 #include "interrupt.h"
-#include "plan.h"
 
 static const char *const size_names[] = {"full", "small", "tiny", NULL};
 
@@ -71,11 +72,6 @@ static cli_exit read_seconds(const cli_args *args, const cli_option *option, dou
     return CLI_DONE;
 }
 
-static bool should_stop(void *user) {
-    (void)user;
-    return cli_is_interrupted();
-}
-
 static cli_exit open_bench(const cli_args *args, const anekit_cost_model *costs,
                            anekit_bench **out_bench) {
     anekit_bench_options options = {
@@ -83,10 +79,10 @@ static cli_exit open_bench(const cli_args *args, const anekit_cost_model *costs,
         .chip = cli_text(args, &cli_chip_option),
         .threads = (int)cli_integer(args, &cli_threads_option, 0),
         .size = cli_text(args, &size_option),
-        .is_quick = cli_given(args, &quick_option),
+        .quick = cli_given(args, &quick_option),
         .seed = cli_seed(args),
         .costs = costs,
-        .should_stop = should_stop,
+        .interrupt = cli_interrupt_flag(),
     };
     CLI_TRY(read_seconds(args, &time_option, &options.seconds));
     CLI_TRY(read_seconds(args, &warm_up_option, &options.warm_up_seconds));
@@ -98,7 +94,7 @@ static cli_exit open_bench(const cli_args *args, const anekit_cost_model *costs,
 static cli_exit save_rows(bench_run *run) {
     anekit_workload_table table = anekit_bench_rows(run->bench);
     if (run->output != NULL && table.row_count > run->rows_written) {
-        CLI_TRY(cli_check(anekit_workloads_write(&table, run->output)));
+        CLI_TRY(cli_check(anekit_workloads_save(&table, run->output)));
         run->rows_written = table.row_count;
     }
     return CLI_DONE;
@@ -132,17 +128,17 @@ static cli_exit run_experiment(bench_run *run, size_t experiment) {
 }
 
 static cli_exit sum_up(const bench_run *run) {
-    const anekit_bench_setup *setup = anekit_bench_describe(run->bench);
+    anekit_bench_info setup = anekit_bench_describe(run->bench);
     if (run->rows_written > 0) {
-        cli_note("wrote %zu row%s to %s%s\n", run->rows_written, run->rows_written > 1 ? "s" : "",
-                 run->output, setup->is_ane ? "" : ", flagged " ANEKIT_NOT_ANE_FLAG);
+        cli_note("wrote %zu row%s to %s%s\n", run->rows_written, cli_plural(run->rows_written),
+                 run->output, setup.is_ane ? "" : ", flagged " ANEKIT_NOT_ANE_FLAG);
     } else if (run->output != NULL) {
         cli_note("there are no rows, so %s was not written\n", run->output);
     }
     if (run->results != NULL) {
-        json_t *document = cli_bench_setup_json(setup);
+        json_t *document = cli_bench_setup_json(&setup);
         json_object_set_new(document, "failures", json_integer((json_int_t)run->failures));
-        json_object_set_new(document, "interrupted", json_boolean(cli_is_interrupted()));
+        cli_json_set_flag(document, "interrupted", cli_is_interrupted());
         json_object_set(document, "experiments", run->results);
         CLI_TRY(cli_print_json(document));
     }
@@ -156,12 +152,12 @@ static cli_exit sum_up(const bench_run *run) {
 static cli_exit run_chosen(const cli_args *args, const anekit_cost_model *costs, bench_run *run) {
     CLI_TRY(choose_experiments(args, run));
     CLI_TRY(open_bench(args, costs, &run->bench));
-    const anekit_bench_setup *setup = anekit_bench_describe(run->bench);
-    if (setup->note != NULL) {
-        cli_note("anekit: warning: %s\n", setup->note);
+    anekit_bench_info setup = anekit_bench_describe(run->bench);
+    if (setup.note != NULL) {
+        cli_warn("%s", setup.note);
     }
     if (run->results == NULL) {
-        cli_bench_print_setup(setup);
+        cli_bench_print_setup(&setup);
     }
     cli_catch_interrupts();
     for (size_t i = 0; i < run->experiment_count && !cli_is_interrupted(); i++) {

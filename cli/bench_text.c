@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "bench.h"
-#include "plan.h"
+#include "figures.h"
 
 #define ROW_FORMAT "  %-20s %9s %12s %10s %12s  %-7s  %s\n"
 
@@ -13,11 +13,11 @@ void cli_bench_print_list(void) {
     }
 }
 
-static bool is_scaled(const anekit_bench_setup *setup) {
+static bool is_scaled(const anekit_bench_info *setup) {
     return strcmp(setup->size, "full") != 0;
 }
 
-void cli_bench_print_setup(const anekit_bench_setup *setup) {
+void cli_bench_print_setup(const anekit_bench_info *setup) {
     if (setup->is_ane) {
         cli_print("Measured on the Neural Engine of this %s.\n", setup->chip);
     } else {
@@ -77,7 +77,7 @@ static void print_remarks(const anekit_bench *bench, size_t experiment) {
 
 void cli_bench_print_result(const anekit_bench *bench, size_t experiment,
                             const anekit_conclusion *conclusion) {
-    const anekit_bench_setup *setup = anekit_bench_describe(bench);
+    anekit_bench_info setup = anekit_bench_describe(bench);
     anekit_experiment facts = anekit_experiment_at(experiment);
     cli_print("\n%s: %s\n", facts.name, facts.title);
     cli_print(ROW_FORMAT, "", "measured", "", "predicted", "", "check", "workload");
@@ -85,12 +85,12 @@ void cli_bench_print_result(const anekit_bench *bench, size_t experiment,
         print_point(anekit_bench_point(bench, experiment, i));
     }
     print_remarks(bench, experiment);
-    cli_print("  Measured on %s: %s.\n", setup->engine,
+    cli_print("  Measured on %s: %s.\n", setup.engine,
               conclusion->measured != NULL ? conclusion->measured
                                            : "no conclusion, because a time is missing");
     if (conclusion->predicted != NULL) {
-        cli_print("  Predicted for %s: %s.\n", setup->chip, conclusion->predicted);
+        cli_print("  Predicted for %s: %s.\n", setup.chip, conclusion->predicted);
     }
-    cli_print("  Published%s: %s.\n", is_scaled(setup) ? ", at full size" : "", facts.published);
+    cli_print("  Published%s: %s.\n", is_scaled(&setup) ? ", at full size" : "", facts.published);
     (void)fflush(stdout);
 }

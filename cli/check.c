@@ -78,7 +78,7 @@ static cli_exit print_json(const anekit_check_report *report, const cli_model *m
         json_array_append_new(chips, outlook_json(report, &report->outlooks[i]));
     }
     json_t *document = outlook_json(report, &report->outlooks[report->main_outlook]);
-    json_object_set_new(document, "function", cli_json_text(anekit_function_name(model->function)));
+    cli_json_set_text(document, "function", anekit_function_name(model->function));
     json_object_set_new(document, "evidence", json_string("predicted"));
     json_object_set_new(document, "chips", chips);
     json_object_set_new(document, "findings", findings);
@@ -172,10 +172,6 @@ static void print_matrix(const anekit_check_report *report) {
     print_placement_rows(report);
 }
 
-static const char *plural(size_t count) {
-    return count == 1 ? "" : "s";
-}
-
 static void print_summary(const anekit_check_report *report, bool as_written) {
     const anekit_chip_outlook *outlook = &report->outlooks[report->main_outlook];
     tally counts = count_findings(report, NULL, EVERY_CHIP);
@@ -183,7 +179,7 @@ static void print_summary(const anekit_check_report *report, bool as_written) {
     size_t warnings = counts.of[ANEKIT_SEVERITY_WARNING];
     cli_chips_text chip = cli_format_chips(chip_of(outlook));
     cli_print("%zu error%s and %zu warning%s on %s, predicted from other people's measurements.\n",
-              errors, plural(errors), warnings, plural(warnings),
+              errors, cli_plural(errors), warnings, cli_plural(warnings),
               report->outlook_count > 1 ? "any chip" : chip.text);
     if (outlook->unplaced != NULL) {
         cli_print("Where its ops would run is not known: %s\n", outlook->unplaced);
@@ -191,7 +187,7 @@ static void print_summary(const anekit_check_report *report, bool as_written) {
     }
     cli_print("%s, %s runs %.1f%% of the FLOPs in %zu ANE segment%s; %zu op%s left to the CPU.\n",
               as_written ? "As written" : "Legalized (`anekit convert --legalize`)", chip.text,
-              100 * outlook->ane_flop_share, outlook->segments, plural(outlook->segments),
+              100 * outlook->ane_flop_share, outlook->segments, cli_plural(outlook->segments),
               outlook->cpu_ops, outlook->cpu_ops == 1 ? " is" : "s are");
 }
 

@@ -2,7 +2,7 @@
 #ifndef CLI_CHECK_H
 #define CLI_CHECK_H
 
-#include "print.h"
+#include "json.h"
 
 json_t *cli_json_finding(const anekit_finding *finding);
 

@@ -2,7 +2,7 @@
 #ifndef CLI_CHIPS_H
 #define CLI_CHIPS_H
 
-#include "print.h"
+#include "json.h"
 
 typedef struct cli_chips_text {
     char text[128];

@@ -3,7 +3,7 @@
 #define CLI_CLASSES_H
 
 #include "common.h"
-#include "print.h"
+#include "json.h"
 
 /* An object that gives each dictionary among the outputs the array of its classes. */
 json_t *cli_json_classes(const cli_model *model);

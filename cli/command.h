@@ -50,6 +50,9 @@ bool cli_is_group(const char *word);
 cli_exit cli_parse(const cli_command *command, char **words, int count, cli_args *out_args);
 void cli_args_free(cli_args *args);
 
+/* Bad usage if any of `options`, which end in a null pointer, was given: "--NAME `why`". */
+cli_exit cli_refuse(const cli_args *args, const cli_option *const *options, const char *why);
+
 void cli_print_help(const cli_command *command);
 
 #endif

@@ -112,7 +112,7 @@ cli_exit cli_model_open(const cli_args *args, anekit_weights_mode weights, cli_m
     };
     CLI_TRY(cli_check(anekit_model_load(args->operands[0], &load, &out_model->model)));
     for (size_t i = 0; i < anekit_model_warning_count(out_model->model); i++) {
-        cli_note("anekit: warning: %s\n", anekit_model_warning(out_model->model, i));
+        cli_warn("%s", anekit_model_warning(out_model->model, i));
     }
     CLI_TRY(cli_check(anekit_model_find_function(out_model->model, out_model->options.function,
                                                  &out_model->function)));

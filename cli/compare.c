@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "inputs.h"
-#include "print.h"
+#include "json.h"
 
 #define WORST_SHOWN 5
 #define MOST_OPS_LISTED 40
@@ -65,12 +65,12 @@ static json_t *op_json(const anekit_op_comparison *op) {
     json_object_set_new(object, "op", json_string(op->op));
     json_object_set_new(object, "line", json_integer(op->line));
     json_object_set_new(object, "engine", json_string(op->engine));
-    json_object_set_new(object, "own_error", cli_json_number(op->own.relative_error));
-    json_object_set_new(object, "inherited_error", cli_json_number(op->inherited_error));
-    json_object_set_new(object, "starts_overflow", json_boolean(op->starts_overflow));
+    cli_json_set_number(object, "own_error", op->own.relative_error);
+    cli_json_set_number(object, "inherited_error", op->inherited_error);
+    cli_json_set_flag(object, "starts_overflow", op->starts_overflow);
     json_object_set_new(object, "products", json_integer(op->products));
-    json_object_set_new(object, "underflow_share",
-                        cli_json_number(share((double)op->lost_products, (double)op->products)));
+    cli_json_set_number(object, "underflow_share",
+                        share((double)op->lost_products, (double)op->products));
     return object;
 }
 

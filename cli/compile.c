@@ -79,7 +79,7 @@ static json_t *json_of(const anekit_hwx *hwx, const anekit_hwx_report *report,
                                                 cli_json_fit(error)));
     }
     return json_pack("{s:s, s:s, s:o, s:I, s:I, s:I, s:I, s:o}", "evidence", report->evidence,
-                     "generation", anekit_hwx_get_info(hwx).generation, "tasks", tasks, "on_chip",
+                     "generation", anekit_hwx_describe(hwx).generation, "tasks", tasks, "on_chip",
                      (json_int_t)report->on_chip_count, "spilled",
                      (json_int_t)report->spilled_count, "weight_bytes",
                      (json_int_t)bytes_in_role(hwx, ANEKIT_HWX_WEIGHTS), "scratch_bytes",
@@ -102,8 +102,8 @@ static void print_report(const cli_args *args, const anekit_hwx *hwx,
         }
     }
     cli_print("%s: %zu task%s, %lld bytes of weights, %lld of scratch\n",
-              cli_text(args, &output_option), report->task_count,
-              report->task_count == 1 ? "" : "s", (long long)bytes_in_role(hwx, ANEKIT_HWX_WEIGHTS),
+              cli_text(args, &output_option), report->task_count, cli_plural(report->task_count),
+              (long long)bytes_in_role(hwx, ANEKIT_HWX_WEIGHTS),
               (long long)bytes_in_role(hwx, ANEKIT_HWX_SCRATCH));
     cli_print("intermediates: %zu on chip, %zu in scratch memory\n", report->on_chip_count,
               report->spilled_count);
@@ -149,7 +149,7 @@ static cli_exit write_apples_program(const cli_args *args, const cli_model *mode
     CLI_TRY(cli_check(anekit_hwx_compile_with_apple(model->model, &model->options, &hwx)));
     const char *path = cli_text(args, &output_option);
     const char *evidence = "apple-compiler";
-    anekit_hwx_info info = anekit_hwx_get_info(hwx);
+    anekit_hwx_info info = anekit_hwx_describe(hwx);
     cli_exit result = cli_check(anekit_hwx_save(hwx, path));
     if (result == CLI_DONE && cli_given(args, &cli_json_option)) {
         result = cli_print_json(

@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "common.h"
-#include "plan.h"
+#include "costs.h"
+#include "figures.h"
 #include "print.h"
 
 static const cli_option output_option = {"output", CLI_TEXT,           "DIR", "the folder to write",
@@ -46,7 +47,7 @@ static void report_changes(const anekit_advice_report *made) {
     for (size_t i = 0; i < made->count; i++) {
         const anekit_advice *change = &made->items[i];
         cli_note("applied %s to %zu op%s: predicted %s -> %s\n", anekit_advice_name(change->kind),
-                 change->op_count, change->op_count == 1 ? "" : "s", cli_time(before_us).text,
+                 change->op_count, cli_plural(change->op_count), cli_time(before_us).text,
                  cli_time(change->latency_us).text);
         before_us = change->latency_us;
     }
@@ -119,11 +120,11 @@ static cli_exit legalize_calibrated(const char *directory, const anekit_model *m
     anekit_calibration_free(samples);
     CLI_TRY(result);
     for (size_t i = 0; i < anekit_model_warning_count(*out_model); i++) {
-        cli_note("anekit: warning: %s\n", anekit_model_warning(*out_model, i));
+        cli_warn("%s", anekit_model_warning(*out_model, i));
     }
     cli_note("range scaling from %zu sample%s: sums raised %zu, sums lowered %zu, other values "
              "scaled %zu, ops added %zu\n",
-             count, count == 1 ? "" : "s", summary.sums_raised, summary.sums_lowered,
+             count, cli_plural(count), summary.sums_raised, summary.sums_lowered,
              summary.values_scaled, summary.ops_added);
     return CLI_DONE;
 }

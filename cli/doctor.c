@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "common.h"
-#include "print.h"
+#include "json.h"
 
 static const cli_option forget_option = {
     "forget", CLI_FLAG, NULL, "discard what was learnt about Apple's compiler on this machine"};
@@ -19,7 +19,7 @@ static json_t *machine_json(const anekit_machine *machine) {
     json_object_set_new(object, "system", known_text(machine->system));
     json_object_set_new(object, "system_version", known_text(machine->system_version));
     json_object_set_new(object, "system_build", known_text(machine->system_build));
-    json_object_set_new(object, "virtual", json_boolean(machine->is_virtual));
+    cli_json_set_flag(object, "virtual", machine->is_virtual);
     json_object_set_new(object, "chip", known_text(machine->chip));
     json_object_set_new(object, "ane_architecture", known_text(machine->ane_architecture));
     json_object_set_new(object, "ane_count", json_integer(machine->ane_count));
@@ -42,12 +42,12 @@ static json_t *method_json(const anekit_method *method) {
 static json_t *test_json(const anekit_self_test *test) {
     json_t *object = json_pack("{s:s, s:s, s:s, s:s}", "name", test->name, "claim", test->claim,
                                "engine", test->engine, "oracle", test->oracle);
-    json_object_set_new(object, "essential", json_boolean(test->is_essential));
+    cli_json_set_flag(object, "essential", test->is_essential);
     json_object_set_new(object, "outcome", json_string(anekit_outcome_name(test->outcome)));
     json_object_set_new(object, "elements", json_integer(test->element_count));
     json_object_set_new(object, "differing", json_integer(test->differing_count));
-    json_object_set_new(object, "error", cli_json_number(test->error));
-    json_object_set_new(object, "message", cli_json_text(test->message));
+    cli_json_set_number(object, "error", test->error);
+    cli_json_set_text(object, "message", test->message);
     return object;
 }
 
@@ -62,7 +62,7 @@ static cli_exit print_json(const anekit_diagnosis *found) {
     }
     json_t *report = json_object();
     json_object_set_new(report, "version", json_string(anekit_version()));
-    json_object_set_new(report, "healthy", json_boolean(found->is_healthy));
+    cli_json_set_flag(report, "healthy", found->is_healthy);
     json_object_set_new(report, "machine", machine_json(&found->machine));
     json_object_set_new(report, "engines",
                         json_pack("[o, o, o]",
@@ -91,7 +91,7 @@ static void print_machine(const anekit_machine *machine) {
     cli_print("chip       compiling for %s by default", machine->chip);
     if (machine->ane_architecture[0] != '\0') {
         cli_print("; the framework reports %s, %d engine%s, %d cores", machine->ane_architecture,
-                  machine->ane_count, machine->ane_count == 1 ? "" : "s", machine->ane_cores);
+                  machine->ane_count, cli_plural((size_t)machine->ane_count), machine->ane_cores);
     }
     cli_print("\n");
 }
@@ -111,7 +111,7 @@ static void print_engines(const anekit_diagnosis *found) {
                                      : "the counters exist; `anekit run --power 10` reads them");
     if (found->cache_path != NULL) {
         cli_print("learnt     %zu refused op%s, in %s\n", found->refusal_count,
-                  found->refusal_count == 1 ? "" : "s", found->cache_path);
+                  cli_plural(found->refusal_count), found->cache_path);
     }
 }
 
@@ -192,7 +192,6 @@ static const cli_option *const options[] = {&forget_option, &cli_json_option, NU
 
 const cli_command cli_doctor_command = {
     .name = "doctor",
-    .operands = "",
     .summary = "Describe this machine and test its engines, for a bug report",
     .details =
         "It runs small programs on ane against sim, and on sim against cpu. The exit status\n"

@@ -1,12 +1,13 @@
 /* anekit generate: text from a language model. */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "print.h"
+#include "figures.h"
+#include "interrupt.h"
+#include "json.h"
 #include "prompt.h"
 
 #define DEFAULT_TOKENS 256
@@ -36,13 +37,6 @@ static const cli_option context_option = {
     .low = 1,  .high = MOST_TOKENS};
 static const cli_option logits_option = {"logits", CLI_TEXT, "FILE.npy",
                                          "write the logits after each token of the prompt"};
-
-static volatile sig_atomic_t interrupted;
-
-static void note_interrupt(int number) {
-    (void)number;
-    interrupted = 1;
-}
 
 typedef struct generation_job {
     cli_prompt prompt;
@@ -136,17 +130,13 @@ static cli_exit read_options(const cli_args *args, generation_job *self,
         .starts_text = chats || (text != NULL && text[0] == 0),
         .callback = take_token,
         .user = self,
-        .interrupt = &interrupted,
+        .interrupt = cli_interrupt_flag(),
     };
     return CLI_DONE;
 }
 
 static double rate(size_t count, double seconds) {
-    return seconds > 0 ? (double)count / seconds : 0;
-}
-
-static double ane_share(const anekit_llm_info *info) {
-    return info->flops > 0 ? info->ane_flops / info->flops : 0;
+    return cli_ratio((double)count, seconds);
 }
 
 static cli_exit print_json(generation_job *self, const anekit_generation *result) {
@@ -162,8 +152,8 @@ static cli_exit print_json(generation_job *self, const anekit_generation *result
         rate(info->position, result->prefill_seconds), "decode_tokens_per_s",
         rate(result->decode_steps, result->decode_seconds), "prefill_engine",
         info->ane_tokens > 0 ? info->prefill_engine : "cpu", "prefill_ane_tokens",
-        (json_int_t)info->ane_tokens, "prefill_ane_flop_share", ane_share(info), "load_ms",
-        self->load_ms));
+        (json_int_t)info->ane_tokens, "prefill_ane_flop_share",
+        cli_ratio(info->ane_flops, info->flops), "load_ms", self->load_ms));
 }
 
 static void print_summary(const generation_job *self, const anekit_generation *result) {
@@ -172,7 +162,8 @@ static void print_summary(const generation_job *self, const anekit_generation *r
              rate(info->position, result->prefill_seconds));
     if (info->ane_tokens > 0) {
         cli_note("%zu on %s (%.1f%% of the FLOPs), %zu on cpu\n", info->ane_tokens,
-                 info->prefill_engine, 100 * ane_share(info), info->position - info->ane_tokens);
+                 info->prefill_engine, 100 * cli_ratio(info->ane_flops, info->flops),
+                 info->position - info->ane_tokens);
     } else {
         cli_note("all on cpu\n");
     }
@@ -225,11 +216,7 @@ static cli_exit run_job(const cli_args *args, generation_job *self) {
     if (self->out == NULL) {
         return cli_failed("out of memory");
     }
-    /* A second Ctrl-C ends the process at once. */
-    struct sigaction action = {.sa_flags = SA_RESETHAND | SA_RESTART};
-    action.sa_handler = note_interrupt;
-    (void)sigaction(SIGINT, &action, NULL);
-    (void)signal(SIGPIPE, SIG_IGN);
+    cli_catch_interrupts();
     anekit_generation result;
     CLI_TRY(cli_check(anekit_generate(self->llm, self->prompt.tokenizer, self->prompt.tokens.data,
                                       self->prompt.count, &options, &result)));
@@ -249,11 +236,7 @@ static cli_exit generate(const cli_args *args) {
     free(self.stop_tokens);
     anekit_llm_free(self.llm);
     cli_prompt_free(&self.prompt);
-    /* Only by dying of the signal does it tell a shell to end its script too. */
-    if (interrupted) {
-        (void)fflush(stdout);
-        (void)raise(SIGINT);
-    }
+    cli_end_if_interrupted();
     return result;
 }
 

@@ -56,7 +56,7 @@ static json_t *json_slots(const anekit_hwx *hwx) {
 }
 
 json_t *cli_hwx_json(const anekit_hwx *hwx) {
-    anekit_hwx_info info = anekit_hwx_get_info(hwx);
+    anekit_hwx_info info = anekit_hwx_describe(hwx);
     return json_pack("{ss ss sb so so so so so sI}", "generation", info.generation, "chips",
                      info.chips, "has_container", info.has_container, "procedure",
                      cli_json_text(info.procedure), "identification",

@@ -3,7 +3,7 @@
 #define CLI_HWX_H
 
 #include "common.h"
-#include "print.h"
+#include "json.h"
 
 extern const cli_option cli_generation_option;
 extern const cli_option cli_task_option;

@@ -16,7 +16,7 @@ static void put(json_t *facts, char *name, char *text) {
 }
 
 static json_t *program_facts(const anekit_hwx *hwx, bool has_containers) {
-    anekit_hwx_info info = anekit_hwx_get_info(hwx);
+    anekit_hwx_info info = anekit_hwx_describe(hwx);
     json_t *facts = json_pack("{ss}", "generation", info.generation);
     put(facts, cli_format("tasks"), cli_format("%zu", info.task_count));
     for (size_t i = 0; has_containers && i < info.tensor_count; i++) {
@@ -122,8 +122,8 @@ static cli_exit compare_tasks(anekit_hwx *const programs[2], size_t index, json_
 }
 
 static cli_exit compare_programs(anekit_hwx *const programs[2], json_t *differences) {
-    anekit_hwx_info a = anekit_hwx_get_info(programs[0]);
-    anekit_hwx_info b = anekit_hwx_get_info(programs[1]);
+    anekit_hwx_info a = anekit_hwx_describe(programs[0]);
+    anekit_hwx_info b = anekit_hwx_describe(programs[1]);
     bool has_containers = a.has_container && b.has_container;
     json_t *facts[] = {program_facts(programs[0], has_containers),
                        program_facts(programs[1], has_containers)};

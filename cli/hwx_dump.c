@@ -23,9 +23,9 @@ static void print_identification(const char *text) {
 }
 
 static void print_container(const anekit_hwx *hwx) {
-    anekit_hwx_info info = anekit_hwx_get_info(hwx);
+    anekit_hwx_info info = anekit_hwx_describe(hwx);
     cli_print("%s (%s), %zu task%s, %s%s\n", info.generation, info.chips, info.task_count,
-              info.task_count == 1 ? "" : "s", info.has_container ? "procedure " : "no container",
+              cli_plural(info.task_count), info.has_container ? "procedure " : "no container",
               info.procedure);
     print_identification(info.identification);
     for (size_t i = 0; i < info.section_count; i++) {
@@ -95,7 +95,7 @@ static void print_task(const cli_args *args, const anekit_hwx *hwx, size_t index
                        const anekit_hwx_task *task) {
     cli_print("\ntask %zu at 0x%zx, %zu bytes: %s\n", index, task->offset, task->size,
               task->summary.text);
-    if (cli_given(args, &raw_option) || !anekit_hwx_get_info(hwx).has_named_fields) {
+    if (cli_given(args, &raw_option) || !anekit_hwx_describe(hwx).has_named_fields) {
         print_registers(task);
     } else {
         print_fields(task, cli_given(args, &all_option));
@@ -148,7 +148,7 @@ static cli_exit extract(const anekit_hwx *hwx, size_t task, const char *folder) 
 static cli_exit dump_tasks(const cli_args *args, const anekit_hwx *hwx, json_t *tasks) {
     size_t first = (size_t)cli_integer(args, &cli_task_option, 0);
     size_t end =
-        cli_given(args, &cli_task_option) ? first + 1 : anekit_hwx_get_info(hwx).task_count;
+        cli_given(args, &cli_task_option) ? first + 1 : anekit_hwx_describe(hwx).task_count;
     for (size_t index = first; index < end; index++) {
         anekit_hwx_task task;
         CLI_TRY(cli_check(anekit_hwx_get_task(hwx, index, &task)));

@@ -12,7 +12,7 @@ static const cli_option table_option = {
     "table", CLI_TEXT, "FILE", "make this table, or a fit to these samples, the task's activation"};
 
 static cli_exit default_task(const cli_args *args, const anekit_hwx *hwx, size_t *out_task) {
-    size_t count = anekit_hwx_get_info(hwx).task_count;
+    size_t count = anekit_hwx_describe(hwx).task_count;
     if (count > 1 && !cli_given(args, &cli_task_option)) {
         return cli_bad_input("the program has %zu tasks; say which with --task N", count);
     }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "common.h"
-#include "print.h"
+#include "json.h"
 
 #define SHAPES_SHOWN 8
 
@@ -63,7 +63,7 @@ static json_t *function_json(const anekit_function *function) {
     }
     anekit_function_summary summary = anekit_function_summarize(function);
     json_t *object = json_object();
-    json_object_set_new(object, "name", cli_json_text(anekit_function_name(function)));
+    cli_json_set_text(object, "name", anekit_function_name(function));
     json_object_set_new(object, "opset", json_string(anekit_function_opset(function)));
     json_object_set_new(object, "inputs", inputs);
     json_object_set_new(object, "outputs", outputs);
@@ -80,8 +80,7 @@ static cli_exit print_json(const anekit_model *model, const anekit_function *def
         json_array_append_new(functions, function_json(anekit_model_function(model, i)));
     }
     json_t *document = json_object();
-    json_object_set_new(document, "default_function",
-                        cli_json_text(anekit_function_name(default_function)));
+    cli_json_set_text(document, "default_function", anekit_function_name(default_function));
     json_object_set_new(document, "functions", functions);
     return cli_print_json(document);
 }

@@ -107,7 +107,7 @@ cli_exit cli_inputs_read(const cli_args *args, cli_model *model, cli_inputs *out
 }
 
 cli_exit cli_inputs_read_hwx(const cli_args *args, const anekit_hwx *hwx, cli_inputs *out_inputs) {
-    anekit_hwx_info info = anekit_hwx_get_info(hwx);
+    anekit_hwx_info info = anekit_hwx_describe(hwx);
     *out_inputs = (cli_inputs){cli_alloc(info.tensor_count, sizeof(cli_input)), 0};
     for (size_t i = 0; i < info.tensor_count && !info.tensors[i].is_output; i++) {
         out_inputs->items[out_inputs->count++].port =

@@ -30,6 +30,10 @@ bool cli_is_interrupted(void) {
     return caught_signal != 0;
 }
 
+const volatile sig_atomic_t *cli_interrupt_flag(void) {
+    return &caught_signal;
+}
+
 void cli_end_if_interrupted(void) {
     if (caught_signal != 0) {
         (void)fflush(stdout);

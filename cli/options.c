@@ -153,6 +153,15 @@ cli_exit cli_parse(const cli_command *command, char **words, int count, cli_args
     return out_args->wants_help ? CLI_DONE : check_complete(command, out_args);
 }
 
+cli_exit cli_refuse(const cli_args *args, const cli_option *const *options, const char *why) {
+    for (; *options != NULL; options++) {
+        if (cli_given(args, *options)) {
+            return cli_bad_input("--%s %s", (*options)->name, why);
+        }
+    }
+    return CLI_DONE;
+}
+
 void cli_args_free(cli_args *args) {
     free((void *)args->operands);
     free(args->settings);

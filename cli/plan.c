@@ -5,11 +5,6 @@
 #include <string.h>
 #include <strings.h>
 
-const cli_option cli_api_option = {
-    "api", CLI_TEXT, "NAME", "the calling path: inmem (the default), e5rt_py, coreml, coreai"};
-const cli_option cli_costs_option = {"costs", CLI_TEXT, "FILE",
-                                     "predict with what `plan --fit` wrote"};
-
 static const cli_option chip_option = {"chip", CLI_TEXT, "NAME",
                                        "m1 to m6, m4-pro, m2-max, m1-ultra and so on, or all"};
 static const cli_option engine_option = {
@@ -32,34 +27,6 @@ static const cli_option folds_option = {
     "with a table: score fits on rows left out, by workload or source"};
 static const cli_option priors_option = {"from-priors", CLI_FLAG, NULL,
                                          "fit every parameter afresh, as the built-in ones were"};
-
-void cli_warn_unless_from_ane(const char *path, const anekit_cost_model *costs) {
-    if (!anekit_cost_model_is_from_ane(costs)) {
-        cli_note("anekit: warning: %s is marked " ANEKIT_NOT_ANE_FLAG ": it was fitted to times "
-                 "that no Neural Engine gave, so its predictions describe no chip\n",
-                 path);
-    }
-}
-
-cli_exit cli_load_costs(const cli_args *args, anekit_cost_model **out_costs) {
-    const char *path = cli_text(args, &cli_costs_option);
-    *out_costs = NULL;
-    if (path != NULL) {
-        CLI_TRY(cli_check(anekit_cost_model_load(path, out_costs)));
-        cli_warn_unless_from_ane(path, *out_costs);
-    }
-    return CLI_DONE;
-}
-
-/* `options` ends in a null pointer. */
-static cli_exit refuse(const cli_args *args, const cli_option *const *options, const char *why) {
-    for (; *options != NULL; options++) {
-        if (cli_given(args, *options)) {
-            return cli_bad_input("--%s %s", (*options)->name, why);
-        }
-    }
-    return CLI_DONE;
-}
 
 static cli_exit report(const cli_args *args, const cli_planned *planned) {
     const char *page = cli_text(args, &html_option);
@@ -97,7 +64,7 @@ static cli_exit plan_open_model(const cli_args *args, const cli_model *model,
     };
 
     if (options.chip != NULL && strcasecmp(options.chip, "all") == 0) {
-        CLI_TRY(refuse(args, (const cli_option *[]){&html_option, NULL}, "is for one chip"));
+        CLI_TRY(cli_refuse(args, (const cli_option *[]){&html_option, NULL}, "is for one chip"));
         return cli_plan_chips(model, options, cli_given(args, &cli_json_option));
     }
     if (cli_given(args, &no_advice_option)) {
@@ -109,7 +76,7 @@ static cli_exit plan_open_model(const cli_args *args, const cli_model *model,
         char *cause = cli_format("%s", anekit_error_message());
         cli_exit result = plan_alone(args, model, &options);
         if (result == CLI_DONE) {
-            cli_note("anekit: warning: there is no advice: %s\n", cause);
+            cli_warn("there is no advice: %s", cause);
         }
         free(cause);
         return result;
@@ -122,7 +89,7 @@ static cli_exit plan_open_model(const cli_args *args, const cli_model *model,
 static cli_exit plan_model(const cli_args *args, const anekit_cost_model *costs) {
     static const cli_option *const for_tables[] = {
         &workloads_option, &fit_option, &output_option, &folds_option, &priors_option, NULL};
-    CLI_TRY(refuse(args, for_tables, "is for a table, and takes no MODEL"));
+    CLI_TRY(cli_refuse(args, for_tables, "is for a table, and takes no MODEL"));
     cli_model model;
     cli_exit result = cli_model_open(args, ANEKIT_WEIGHTS_OPTIONAL, &model);
     if (result == CLI_DONE) {
@@ -142,7 +109,7 @@ static cli_exit plan_table(const cli_args *args, const anekit_cost_model *costs)
         return cli_bad_input("plan takes one of MODEL, --workloads FILE.tsv and --fit FILE.tsv; "
                              "see 'anekit plan --help'");
     }
-    CLI_TRY(refuse(args, for_models, "is for a MODEL, not for a table"));
+    CLI_TRY(cli_refuse(args, for_models, "is for a MODEL, not for a table"));
     if (fits != cli_given(args, &output_option)) {
         return cli_bad_input(fits ? "--fit needs -o FILE, the file to write" : "-o needs --fit");
     }
@@ -154,7 +121,8 @@ static cli_exit plan_table(const cli_args *args, const anekit_cost_model *costs)
         .is_json = cli_given(args, &cli_json_option),
     };
     if (job.folds == NULL && !fits) {
-        CLI_TRY(refuse(args, (const cli_option *[]){&chip_option, &priors_option, NULL},
+        CLI_TRY(
+            cli_refuse(args, (const cli_option *[]){&chip_option, &priors_option, NULL},
                        "needs --fit or --cross-validate: each row of a table names its own chip"));
     }
     if (job.folds != NULL && strcmp(job.folds, "workload") != 0 &&

@@ -14,7 +14,7 @@ static void print_row(const anekit_plan *plan, bool is_first) {
     cli_print("%-9s %9s %9s %9s %6.2f W %9s %5zu %7d  %s\n", plan->chip,
               cli_time(plan->latency_us).text, cli_time(plan->latency_low_us).text,
               cli_time(plan->latency_high_us).text, plan->watts, cli_energy(plan->energy_mj).text,
-              cli_plan_calls(plan), plan->engines, anekit_bound_name(plan->bound));
+              plan->calls, plan->engines, anekit_bound_name(plan->bound));
 }
 
 /* Prints a row for each, unless there is a `list` to add it to. */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "anekit/file.h"
 #include "check.h"
 #include "plan.h"
 

@@ -1,14 +1,6 @@
 /* A model's plan as JSON, for --json and for the page. */
 #include "plan.h"
 
-static void set_flag(json_t *object, const char *key, bool value) {
-    json_object_set_new(object, key, json_boolean(value));
-}
-
-static void set_text(json_t *object, const char *key, const char *value) {
-    json_object_set_new(object, key, cli_json_text(value));
-}
-
 static json_t *op_json(const anekit_plan_op *op) {
     return json_pack("{so so si}", "name", cli_json_text(op->name), "op", cli_json_text(op->op),
                      "line", op->line);
@@ -32,10 +24,10 @@ static void add_product(json_t *object, const anekit_plan_layer *layer) {
     cli_json_set_count(object, "passes", layer->passes);
     cli_json_set_number(object, "channel_use", layer->channel_use);
     cli_json_set_number(object, "zero_share", layer->zero_share);
-    set_flag(object, "int8_weights", layer->has_int8_weights);
-    set_flag(object, "w8a8", layer->is_w8a8);
-    set_flag(object, "winograd", layer->uses_winograd);
-    set_flag(object, "in_notch", layer->is_in_notch);
+    cli_json_set_flag(object, "int8_weights", layer->has_int8_weights);
+    cli_json_set_flag(object, "w8a8", layer->is_w8a8);
+    cli_json_set_flag(object, "winograd", layer->uses_winograd);
+    cli_json_set_flag(object, "in_notch", layer->is_in_notch);
 }
 
 static json_t *layer_json(const anekit_plan *plan, const anekit_plan_layer *layer) {
@@ -46,22 +38,22 @@ static json_t *layer_json(const anekit_plan *plan, const anekit_plan_layer *laye
     json_t *object = op_json(layer->ops);
     json_object_set_new(object, "fused", ops_json(layer->ops + 1, layer->op_count - 1));
     json_object_set_new(object, "sources", sources);
-    set_text(object, "type", anekit_type_format(&layer->result).text);
+    cli_json_set_text(object, "type", anekit_type_format(&layer->result).text);
     cli_json_set_count(object, "segment", (int64_t)layer->segment);
-    set_text(object, "engine", plan->segments[layer->segment].engine);
+    cli_json_set_text(object, "engine", plan->segments[layer->segment].engine);
     cli_json_set_number(object, "start_us", layer->start_us);
     cli_json_set_number(object, "time_us", layer->time_us);
-    set_text(object, "bound", anekit_bound_name(layer->bound));
+    cli_json_set_text(object, "bound", anekit_bound_name(layer->bound));
     cli_json_set_number(object, "flops", layer->flops);
     cli_json_set_number(object, "weight_bytes", layer->weight_bytes);
     cli_json_set_number(object, "weight_traffic", layer->weight_traffic);
     cli_json_set_number(object, "activation_traffic", layer->activation_traffic);
     cli_json_set_count(object, "chain", (int64_t)layer->chain);
     cli_json_set_count(object, "tiles", layer->tiles);
-    set_flag(object, "input_resident", layer->is_input_resident);
-    set_flag(object, "weights_resident", layer->are_weights_resident);
-    set_flag(object, "output_resident", layer->is_output_resident);
-    set_text(object, "split", anekit_split_name(layer->split));
+    cli_json_set_flag(object, "input_resident", layer->is_input_resident);
+    cli_json_set_flag(object, "weights_resident", layer->are_weights_resident);
+    cli_json_set_flag(object, "output_resident", layer->is_output_resident);
+    cli_json_set_text(object, "split", anekit_split_name(layer->split));
     if (layer->out_channels > 0) {
         add_product(object, layer);
     }
@@ -70,7 +62,7 @@ static json_t *layer_json(const anekit_plan *plan, const anekit_plan_layer *laye
 
 static json_t *segment_json(const anekit_plan_segment *segment) {
     json_t *object = json_object();
-    set_text(object, "engine", segment->engine);
+    cli_json_set_text(object, "engine", segment->engine);
     cli_json_set_count(object, "engines", segment->engines);
     cli_json_set_count(object, "first_layer", (int64_t)segment->first_layer);
     cli_json_set_count(object, "layers", (int64_t)segment->layer_count);
@@ -79,7 +71,7 @@ static json_t *segment_json(const anekit_plan_segment *segment) {
     cli_json_set_number(object, "dispatch_us", segment->dispatch_us);
     cli_json_set_number(object, "copy_us", segment->copy_us);
     cli_json_set_number(object, "work_us", segment->work_us);
-    set_text(object, "bound", anekit_bound_name(segment->bound));
+    cli_json_set_text(object, "bound", anekit_bound_name(segment->bound));
     cli_json_set_number(object, "flops", segment->flops);
     cli_json_set_number(object, "traffic", segment->traffic);
     return object;
@@ -93,10 +85,10 @@ static json_t *advice_json(const anekit_advice_report *report, bool is_advised) 
             continue;
         }
         json_t *object = json_object();
-        set_text(object, "kind", anekit_advice_name(advice->kind));
-        set_text(object, "summary", advice->summary);
-        set_text(object, "remedy", advice->remedy);
-        set_flag(object, "automatic", advice->is_automatic);
+        cli_json_set_text(object, "kind", anekit_advice_name(advice->kind));
+        cli_json_set_text(object, "summary", advice->summary);
+        cli_json_set_text(object, "remedy", advice->remedy);
+        cli_json_set_flag(object, "automatic", advice->is_automatic);
         cli_json_set_number(object, "speedup", advice->speedup);
         cli_json_set_number(object, "saved_us", advice->saved_us);
         cli_json_set_number(object, "latency_us", advice->latency_us);
@@ -109,17 +101,17 @@ static json_t *advice_json(const anekit_advice_report *report, bool is_advised) 
 
 json_t *cli_plan_summary_json(const anekit_plan *plan) {
     json_t *object = json_object();
-    set_text(object, "evidence", "predicted");
-    set_text(object, "chip", plan->chip);
-    set_text(object, "api", plan->api);
+    cli_json_set_text(object, "evidence", "predicted");
+    cli_json_set_text(object, "chip", plan->chip);
+    cli_json_set_text(object, "api", plan->api);
     cli_json_set_number(object, "latency_us", plan->latency_us);
     cli_json_set_number(object, "latency_low_us", plan->latency_low_us);
     cli_json_set_number(object, "latency_high_us", plan->latency_high_us);
     cli_json_set_number(object, "watts", plan->watts);
     cli_json_set_number(object, "energy_mj", plan->energy_mj);
     cli_json_set_count(object, "engines", plan->engines);
-    cli_json_set_count(object, "calls", (int64_t)cli_plan_calls(plan));
-    set_text(object, "bound", anekit_bound_name(plan->bound));
+    cli_json_set_count(object, "calls", (int64_t)plan->calls);
+    cli_json_set_text(object, "bound", anekit_bound_name(plan->bound));
     cli_json_set_number(object, "flops", plan->flops);
     cli_json_set_number(object, "ane_flops", plan->ane_flops);
     cli_json_set_number(object, "traffic", plan->traffic);
@@ -147,7 +139,7 @@ json_t *cli_plan_json(const cli_planned *planned) {
     }
 
     json_t *document = cli_plan_summary_json(plan);
-    set_text(document, "function", anekit_function_name(planned->model->function));
+    cli_json_set_text(document, "function", anekit_function_name(planned->model->function));
     json_object_set_new(document, "time_by_bound_us", times);
     json_object_set_new(document, "roofs", roofs);
     if (planned->advice != NULL) {

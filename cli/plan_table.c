@@ -177,8 +177,8 @@ static void report_other_engines(const table_run *run) {
         json_object_set_new(run->document, "not_ane_rows", json_integer((json_int_t)count));
     }
     if (count > 0) {
-        cli_note("anekit: warning: %s: %zu of %zu rows are flagged " ANEKIT_NOT_ANE_FLAG
-                 ": they were not measured on a Neural Engine\n",
+        cli_warn("%s: %zu of %zu rows are flagged " ANEKIT_NOT_ANE_FLAG
+                 ": they were not measured on a Neural Engine",
                  run->job->path, count, run->table->row_count);
     }
 }
@@ -197,7 +197,7 @@ static cli_exit work(const table_run *run) {
 
 cli_exit cli_plan_table(const cli_table_job *job) {
     anekit_workload_table *table = NULL;
-    CLI_TRY(cli_check(anekit_workloads_read(job->path, &table)));
+    CLI_TRY(cli_check(anekit_workloads_load(job->path, &table)));
     table_run run = {job, table, job->is_json ? json_pack("{ss}", "evidence", "predicted") : NULL};
     cli_exit result = work(&run);
     anekit_workloads_free(table);

@@ -9,37 +9,24 @@
 #define NAME_WIDTH 28
 #define MOSTLY_CALLS 0.8
 
-static const char *plural(size_t count) {
-    return count == 1 ? "" : "s";
-}
-
 static double percent(double part, double whole) {
-    return whole > 0 ? 100 * part / whole : 0;
-}
-
-size_t cli_plan_calls(const anekit_plan *plan) {
-    size_t calls = 0;
-    for (size_t i = 0; i < plan->segment_count; i++) {
-        calls += plan->segments[i].engines > 0;
-    }
-    return calls;
+    return 100 * cli_ratio(part, whole);
 }
 
 static void print_summary(const anekit_plan *plan) {
-    size_t calls = cli_plan_calls(plan);
+    size_t calls = plan->calls;
     cli_print("Predicted for %s, called through %s. Nothing here was measured.\n\n", plan->chip,
               plan->api);
     cli_print("latency  %s (likely %s to %s)\n", cli_time(plan->latency_us).text,
               cli_time(plan->latency_low_us).text, cli_time(plan->latency_high_us).text);
     cli_print("power    %.2f W in the Neural Engine, %s a run\n", plan->watts,
               cli_energy(plan->energy_mj).text);
-    cli_print(
-        "work     %s at %s; %s to and from DRAM\n", cli_amount(plan->flops, "FLOP").text,
-        cli_amount(plan->latency_us > 0 ? plan->flops / plan->latency_us * 1e6 : 0, "FLOPS").text,
-        cli_amount(plan->traffic, "B").text);
+    cli_print("work     %s at %s; %s to and from DRAM\n", cli_amount(plan->flops, "FLOP").text,
+              cli_amount(1e6 * cli_ratio(plan->flops, plan->latency_us), "FLOPS").text,
+              cli_amount(plan->traffic, "B").text);
     cli_print("placed   %.1f%% of the FLOPs in %zu ANE call%s, on %d engine%s\n",
-              percent(plan->ane_flops, plan->flops), calls, plural(calls), plan->engines,
-              plural((size_t)plan->engines));
+              percent(plan->ane_flops, plan->flops), calls, cli_plural(calls), plan->engines,
+              cli_plural((size_t)plan->engines));
     double call_us = 0;
     for (size_t i = 0; i < plan->segment_count; i++) {
         call_us += plan->segments[i].dispatch_us;

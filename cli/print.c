@@ -1,6 +1,5 @@
 #include "print.h"
 
-#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,7 +56,7 @@ static bool is_control(const unsigned char *text) {
            (text[0] == 0xc2 && text[1] < 0xa0);
 }
 
-static void mend(char *text, bool hide_controls) {
+void cli_mend_text(char *text, bool hide_controls) {
     for (unsigned char *at = (unsigned char *)text; *at != '\0';) {
         int length = character_length(at);
         if (length == 0 || (hide_controls && is_control(at))) {
@@ -70,7 +69,7 @@ static void mend(char *text, bool hide_controls) {
 
 static void print_list(FILE *stream, const char *format, va_list arguments) {
     char *text = format_list(format, arguments);
-    mend(text, true);
+    cli_mend_text(text, true);
     fputs(text, stream);
     free(text);
 }
@@ -89,12 +88,23 @@ void cli_note(const char *format, ...) {
     va_end(arguments);
 }
 
+static void print_labelled(const char *label, const char *format, va_list arguments) {
+    fprintf(stderr, "anekit: %s: ", label);
+    print_list(stderr, format, arguments);
+    fputc('\n', stderr);
+}
+
+void cli_warn(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    print_labelled("warning", format, arguments);
+    va_end(arguments);
+}
+
 void cli_error(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fputs("anekit: error: ", stderr);
-    print_list(stderr, format, arguments);
-    fputc('\n', stderr);
+    print_labelled("error", format, arguments);
     va_end(arguments);
 }
 
@@ -121,83 +131,4 @@ cli_exit cli_check_at(const char *place, anekit_status status) {
 
 cli_exit cli_check(anekit_status status) {
     return cli_check_at(NULL, status);
-}
-
-json_t *cli_json_text(const char *text) {
-    if (text == NULL) {
-        return json_null();
-    }
-    char *copy = cli_format("%s", text);
-    mend(copy, false);
-    json_t *string = json_string(copy);
-    free(copy);
-    return string;
-}
-
-void cli_print_notes(const anekit_program *program) {
-    for (size_t i = 0; i < anekit_program_note_count(program); i++) {
-        cli_note("anekit: note: %s\n", anekit_program_note(program, i));
-    }
-}
-
-json_t *cli_json_notes(const anekit_program *program) {
-    json_t *notes = json_array();
-    for (size_t i = 0; i < anekit_program_note_count(program); i++) {
-        json_array_append_new(notes, cli_json_text(anekit_program_note(program, i)));
-    }
-    return notes;
-}
-
-json_t *cli_json_number(double value) {
-    return isfinite(value) ? json_real(value) : json_null();
-}
-
-json_t *cli_json_shape(const anekit_type *type) {
-    json_t *shape = json_array();
-    for (int axis = 0; axis < type->rank; axis++) {
-        int64_t size = type->dims[axis];
-        json_array_append_new(shape, size == ANEKIT_UNKNOWN_DIM ? json_null() : json_integer(size));
-    }
-    return shape;
-}
-
-json_t *cli_json_port(const anekit_port *port) {
-    static const char *const kinds[] = {
-        [ANEKIT_TENSOR] = "tensor",
-        [ANEKIT_STATE] = "state",
-        [ANEKIT_LIST] = "list",
-        [ANEKIT_DICT] = "dict",
-    };
-    json_t *object = json_object();
-    json_object_set_new(object, "name", cli_json_text(port->name));
-    json_object_set_new(object, "type", json_string(anekit_type_format(&port->type).text));
-    json_object_set_new(object, "kind", json_string(kinds[port->type.kind]));
-    json_object_set_new(object, "dtype", json_string(anekit_dtype_name(port->type.dtype)));
-    json_object_set_new(object, "shape", cli_json_shape(&port->type));
-    return object;
-}
-
-void cli_json_set_count(json_t *object, const char *key, int64_t count) {
-    json_object_set_new(object, key, json_integer(count));
-}
-
-void cli_json_set_number(json_t *object, const char *key, double value) {
-    json_object_set_new(object, key, cli_json_number(value));
-}
-
-cli_exit cli_print_json(json_t *document) {
-    /* Escaping all but ASCII keeps controls in a name from reaching a terminal. */
-    char *text = json_dumps(document, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(9));
-    json_decref(document);
-    puts(or_exit(text));
-    free(text);
-    return CLI_DONE;
-}
-
-json_t *cli_json_difference(const char *name, const anekit_difference *difference) {
-    return json_pack("{so so so so sI}", "name", cli_json_text(name), "relative_error",
-                     cli_json_number(difference->relative_error), "max_abs_error",
-                     cli_json_number(difference->max_abs_error), "max_abs_reference",
-                     cli_json_number(difference->max_abs_reference), "overflows",
-                     (json_int_t)difference->overflows);
 }

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "common.h"
-#include "print.h"
+#include "json.h"
 
 #define MOST_LINES_LISTED 24
 #define NOTABLE_COSINE 0.98
@@ -68,7 +68,7 @@ static cli_exit print_json(const cli_args *args, const anekit_quantize_report *r
     for (size_t i = 0; i < report->output_count; i++) {
         const anekit_output_accuracy *output = &report->outputs[i];
         json_t *object = cli_json_difference(output->name, &output->difference);
-        json_object_set_new(object, "cosine", cli_json_number(output->cosine));
+        cli_json_set_number(object, "cosine", output->cosine);
         json_array_append_new(outputs, object);
     }
     return cli_print_json(json_pack(
@@ -139,7 +139,7 @@ static void print_accuracy(const cli_args *args, const anekit_quantize_report *r
         return;
     }
     cli_print("Accuracy on %s against the original, over %zu %s sample%s:\n", report->engine,
-              report->sample_count, sample_source(args), report->sample_count == 1 ? "" : "s");
+              report->sample_count, sample_source(args), cli_plural(report->sample_count));
     bool is_poor = false;
     for (size_t i = 0; i < report->output_count; i++) {
         const anekit_output_accuracy *output = &report->outputs[i];

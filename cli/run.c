@@ -40,7 +40,9 @@ static cli_exit load(run_job *job) {
     start = cli_now_ms();
     CLI_TRY(cli_check(anekit_compile(job->model.model, &job->model.options, &job->program)));
     job->times.load_ms += cli_now_ms() - start;
-    cli_print_notes(job->program);
+    for (size_t i = 0; i < anekit_program_note_count(job->program); i++) {
+        cli_note("anekit: note: %s\n", anekit_program_note(job->program, i));
+    }
     job->classes = cli_json_classes(&job->model);
     return CLI_DONE;
 }
@@ -147,6 +149,14 @@ static json_t *placement(const anekit_program *program) {
     return counts;
 }
 
+static json_t *notes_json(const anekit_program *program) {
+    json_t *notes = json_array();
+    for (size_t i = 0; i < anekit_program_note_count(program); i++) {
+        json_array_append_new(notes, cli_json_text(anekit_program_note(program, i)));
+    }
+    return notes;
+}
+
 static anekit_port output_port(const run_job *job, size_t index) {
     return (anekit_port){anekit_program_output(job->program, index).name,
                          *anekit_buffer_type(job->outputs[index])};
@@ -168,13 +178,12 @@ static cli_exit print_json(const run_job *job) {
     json_object_set_new(report, "engine", json_string(anekit_program_engine(job->program)));
     json_object_set_new(report, "placement", placement(job->program));
     json_object_set_new(report, "segments", json_integer((json_int_t)segments));
-    json_object_set_new(report, "notes", cli_json_notes(job->program));
+    json_object_set_new(report, "notes", notes_json(job->program));
     cli_json_add_times(report, &job->times);
     if (cli_given(job->args, &power_option)) {
         bool is_known = job->power.seconds > 0;
-        json_object_set_new(report, "watts", cli_json_number(is_known ? job->power.watts : NAN));
-        json_object_set_new(report, "mj_per_run",
-                            cli_json_number(is_known ? job->mj_per_run : NAN));
+        cli_json_set_number(report, "watts", is_known ? job->power.watts : NAN);
+        cli_json_set_number(report, "mj_per_run", is_known ? job->mj_per_run : NAN);
     }
     json_object_set_new(report, "outputs", outputs);
     return cli_print_json(report);
@@ -196,11 +205,11 @@ static void print_text(const run_job *job) {
     cli_print("placement:");
     json_object_foreach(counts, engine, count) {
         json_int_t ops = json_integer_value(count);
-        cli_print(" %" JSON_INTEGER_FORMAT " op%s on %s,", ops, ops == 1 ? "" : "s", engine);
+        cli_print(" %" JSON_INTEGER_FORMAT " op%s on %s,", ops, cli_plural((size_t)ops), engine);
     }
     json_decref(counts);
     size_t segments = anekit_program_segment_count(job->program);
-    cli_print(" in %zu segment%s\n", segments, segments == 1 ? "" : "s");
+    cli_print(" in %zu segment%s\n", segments, cli_plural(segments));
     cli_print_times(&job->times);
     if (job->power.seconds > 0) {
         cli_print("power: %.2f W in the Neural Engine, %.3g mJ a run\n", job->power.watts,
@@ -234,21 +243,12 @@ static const cli_option *const model_options[] = {
 };
 static const cli_option *const hwx_options[] = {&cli_trace_option, &cli_install_option, NULL};
 
-static cli_exit refuse(const cli_args *args, const cli_option *const *list, const char *reason) {
-    for (; *list != NULL; list++) {
-        if (cli_given(args, *list)) {
-            return cli_bad_input("--%s %s", (*list)->name, reason);
-        }
-    }
-    return CLI_DONE;
-}
-
 static cli_exit run(const cli_args *args) {
     if (anekit_hwx_is_program(args->operands[0])) {
-        CLI_TRY(refuse(args, model_options, "does not apply to an HWX program"));
+        CLI_TRY(cli_refuse(args, model_options, "does not apply to an HWX program"));
         return cli_run_hwx(args);
     }
-    CLI_TRY(refuse(args, hwx_options, "applies only to an HWX program"));
+    CLI_TRY(cli_refuse(args, hwx_options, "applies only to an HWX program"));
     run_job job = {.args = args};
     cli_exit result = carry_out(&job);
     for (size_t i = 0; i < job.input_count; i++) {

@@ -3,7 +3,7 @@
 #define CLI_RUN_H
 
 #include "common.h"
-#include "print.h"
+#include "json.h"
 
 extern const cli_option cli_outputs_option;
 extern const cli_option cli_repeat_option;

@@ -23,8 +23,8 @@ typedef struct hwx_job {
     json_t *outputs;
 } hwx_job;
 
-static void note_task(void *context, const anekit_task_trace *task) {
-    hwx_job *job = context;
+static void note_task(void *user, const anekit_task_trace *task) {
+    hwx_job *job = user;
     if (job->runs_done > 0) {
         return;
     }
@@ -72,7 +72,7 @@ static cli_exit load(hwx_job *job) {
     anekit_emulator_options options = {
         .threads = (int)cli_integer(job->args, &cli_threads_option, 0),
         .trace = cli_given(job->args, &cli_trace_option) ? note_task : NULL,
-        .trace_context = job,
+        .user = job,
     };
     CLI_TRY(cli_check_at(path, anekit_emulator_create(job->hwx, &options, &job->emulator)));
     job->times.load_ms = cli_now_ms() - start;
@@ -106,7 +106,7 @@ static anekit_status run_once(void *context) {
 }
 
 static cli_exit deliver_outputs(const hwx_job *job) {
-    anekit_hwx_info info = anekit_hwx_get_info(job->hwx);
+    anekit_hwx_info info = anekit_hwx_describe(job->hwx);
     for (size_t i = job->files.count; i < info.tensor_count; i++) {
         anekit_port port = {info.tensors[i].name, info.tensors[i].type};
         anekit_array array;
@@ -138,10 +138,10 @@ static json_t *json_hazards(const anekit_emulator *emulator) {
 static cli_exit report(const hwx_job *job) {
     const char *engine =
         job->installed == NULL ? "emulator" : anekit_installed_engine(job->installed);
-    anekit_hwx_info info = anekit_hwx_get_info(job->hwx);
+    anekit_hwx_info info = anekit_hwx_describe(job->hwx);
     if (!cli_given(job->args, &cli_json_option)) {
         cli_print("placement: %zu %s task%s on %s\n", info.task_count, info.generation,
-                  info.task_count == 1 ? "" : "s", engine);
+                  cli_plural(info.task_count), engine);
         cli_print_times(&job->times);
         return CLI_DONE;
     }

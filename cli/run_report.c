@@ -43,10 +43,10 @@ cli_exit cli_time_runs(const cli_args *args, anekit_status (*run_once)(void *con
 
 void cli_json_add_times(json_t *report, const cli_times *times) {
     json_object_set_new(report, "runs", json_integer(times->runs));
-    json_object_set_new(report, "load_ms", cli_json_number(times->load_ms));
-    json_object_set_new(report, "first_ms", cli_json_number(times->first_ms));
-    json_object_set_new(report, "min_ms", cli_json_number(times->min_ms));
-    json_object_set_new(report, "median_ms", cli_json_number(times->median_ms));
+    cli_json_set_number(report, "load_ms", times->load_ms);
+    cli_json_set_number(report, "first_ms", times->first_ms);
+    cli_json_set_number(report, "min_ms", times->min_ms);
+    cli_json_set_number(report, "median_ms", times->median_ms);
 }
 
 void cli_print_times(const cli_times *times) {

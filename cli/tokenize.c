@@ -7,7 +7,7 @@
 
 #include "common.h"
 #include "files.h"
-#include "print.h"
+#include "json.h"
 
 /* What may stand between ids, so that a JSON or Python list reads too. */
 #define ID_SEPARATORS " \t\r\n,[]"

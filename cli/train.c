@@ -75,7 +75,6 @@ static cli_exit train(const cli_args *args) {
 
 const cli_command cli_train_command = {
     .name = "train",
-    .operands = "",
     .summary = "Train or fine-tune a language model",
     .details =
         "For example:\n"

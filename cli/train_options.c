@@ -147,7 +147,7 @@ static anekit_trainer_options read_trainer(const cli_args *args) {
         .engine = cli_text(args, &cli_engine_option),
         .chip = cli_text(args, &cli_chip_option),
         .threads = (int)cli_integer(args, &cli_threads_option, 0),
-        .recomputes = cli_given(args, &recompute),
+        .recompute = cli_given(args, &recompute),
     };
 }
 

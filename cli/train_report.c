@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 #include "common.h"
-#include "print.h"
+#include "figures.h"
+#include "json.h"
 
 #define TERMINAL_PAUSE_MS 250
 #define LOG_PAUSE_MS 10000
@@ -71,7 +72,7 @@ static void print_duration(double seconds) {
 
 static double tokens_per_second(const cli_train_report *report, const anekit_progress *progress) {
     double tokens = (double)(progress->step - progress->first_step) * (double)progress->step_tokens;
-    return report->step_seconds > 0 ? tokens / report->step_seconds : 0;
+    return cli_ratio(tokens, report->step_seconds);
 }
 
 /* By the clock, so that validation and saves count; but not what came before the first step. */
@@ -129,10 +130,6 @@ void cli_train_report_end_line(cli_train_report *report) {
     }
 }
 
-static double ane_share(const anekit_trainer_info *info) {
-    return info->flops > 0 ? info->ane_flops / info->flops : 0;
-}
-
 static cli_exit print_json(const cli_train_report *report, const anekit_trainer_info *info,
                            const anekit_progress *progress) {
     json_t *notes = json_array();
@@ -160,7 +157,7 @@ static cli_exit print_json(const cli_train_report *report, const anekit_trainer_
     cli_json_set_count(summary, "compiles", info->compiles);
     cli_json_set_count(summary, "micro_batches", info->micro_batches);
     cli_json_set_count(summary, "dispatches", info->dispatches);
-    cli_json_set_number(summary, "ane_flop_share", ane_share(info));
+    cli_json_set_number(summary, "ane_flop_share", cli_ratio(info->ane_flops, info->flops));
     json_object_set_new(summary, "notes", notes);
     return cli_print_json(summary);
 }
@@ -180,7 +177,8 @@ cli_exit cli_train_report_summary(const cli_train_report *report, bool as_json) 
     }
     if (progress.step > progress.first_step && info.ane_flops > 0) {
         cli_print("\n%.0f tokens/s, with %.1f%% of the graphs' FLOPs on %s",
-                  tokens_per_second(report, &progress), 100 * ane_share(&info), info.engine);
+                  tokens_per_second(report, &progress), 100 * cli_ratio(info.ane_flops, info.flops),
+                  info.engine);
     } else if (progress.step > progress.first_step) {
         cli_print("\n%.0f tokens/s, all on cpu", tokens_per_second(report, &progress));
     }

@@ -35,7 +35,7 @@ int main(int argc, char **argv) {
     }
     anekit_workload_table *table = NULL;
     anekit_cost_model *costs = NULL;
-    anekit_status status = anekit_workloads_read(argv[1], &table);
+    anekit_status status = anekit_workloads_load(argv[1], &table);
     if (status == ANEKIT_OK) {
         status = anekit_cost_model_fit(table, &(anekit_fit_options){.from_priors = true}, &costs);
     }

@@ -22,13 +22,12 @@ typedef struct anekit_activation_error {
     double rms_error; /* weighted evenly along the interval */
 } anekit_activation_error;
 
-typedef double anekit_pointwise(void *context, double x);
+typedef double anekit_pointwise(void *user, double x);
 
 /* Fits `function` from `low` to `high`, where it must be finite and within the range of fp16.
  * Outside, the table goes on along straight lines. `out_error` may be null. */
-ANEKIT_API anekit_status anekit_activation_fit(anekit_pointwise *function, void *context,
-                                               double low, double high,
-                                               anekit_activation *out_table,
+ANEKIT_API anekit_status anekit_activation_fit(anekit_pointwise *function, void *user, double low,
+                                               double high, anekit_activation *out_table,
                                                anekit_activation_error *out_error);
 
 /* The same for the function that is linear between `count` points, given in any order. */

@@ -1,5 +1,4 @@
-/* What would make a model faster on a chip. Each gain is predicted, by planning the changed graph.
- */
+/* What would make a model faster on a chip. A gain is predicted by planning the changed graph. */
 #ifndef ANEKIT_ADVICE_H
 #define ANEKIT_ADVICE_H
 

@@ -4,6 +4,7 @@
 
 #include "anekit/runtime.h"
 
+/* Zero, or a null pointer in place of the whole, gives the defaults. */
 typedef struct anekit_compare_options {
     anekit_compile_options compile;   /* its engine is "sim" by default */
     const anekit_named_array *inputs; /* states may be left out, and then start at zero */

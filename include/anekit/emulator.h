@@ -17,12 +17,12 @@ typedef struct anekit_task_trace {
     int64_t overflows; /* its infinite elements */
 } anekit_task_trace;
 
-/* A zeroed struct gives the defaults. */
+/* Zero, or a null pointer in place of the whole, gives the defaults. */
 typedef struct anekit_emulator_options {
     int threads;          /* 0: one for each processor */
     int64_t memory_limit; /* in bytes; 0: what the machine has */
-    void (*trace)(void *context, const anekit_task_trace *trace); /* after each task; optional */
-    void *trace_context;
+    void (*trace)(void *user, const anekit_task_trace *trace); /* after each task; optional */
+    void *user;
 } anekit_emulator_options;
 
 /* Checks every task. Fails with ANEKIT_UNSUPPORTED for a field or a bit that is not modelled, and

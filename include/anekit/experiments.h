@@ -3,6 +3,8 @@
 #ifndef ANEKIT_EXPERIMENTS_H
 #define ANEKIT_EXPERIMENTS_H
 
+#include <signal.h>
+
 #include "anekit/doctor.h"
 #include "anekit/workloads.h"
 
@@ -23,19 +25,18 @@ typedef struct anekit_bench_options {
     const char *chip;   /* to compile and predict for; on "ane" it must be this Mac's */
     int threads;
     const char *size; /* "full", "small" or "tiny"; by default full on a Neural Engine, or small */
-    bool is_quick;    /* makes the default size one smaller, and the default times shorter */
+    bool quick;       /* makes the default size one smaller, and the default times shorter */
     double seconds;   /* of timing, for each point */
     double warm_up_seconds;
     double power_seconds; /* of each reading of the power meter */
     uint64_t seed;
     const anekit_cost_model *costs; /* must outlive the bench */
 
-    bool (*should_stop)(void *user); /* asked between calls; may be null */
-    void *user;
+    const volatile sig_atomic_t *interrupt; /* stops soon after it is set; may be null */
 } anekit_bench_options;
 
 /* The options as they were settled. */
-typedef struct anekit_bench_setup {
+typedef struct anekit_bench_info {
     const char *engine;
     bool is_ane;      /* only then does a time say anything about a Neural Engine */
     const char *chip; /* "M4 Pro" */
@@ -44,7 +45,7 @@ typedef struct anekit_bench_setup {
     double warm_up_seconds;
     double power_seconds;
     const char *note; /* why "auto" passed over this Mac's Neural Engine; else null */
-} anekit_bench_setup;
+} anekit_bench_info;
 
 /* What is unknown is null or zero. The times are of one run, however many calls that takes. */
 typedef struct anekit_measurement {
@@ -64,9 +65,9 @@ typedef struct anekit_measurement {
     double tolerance;
 
     /* These stay zero for a point that is wrong, failed or was interrupted. */
-    double latency_us; /* the median */
-    double low_us;     /* four in five samples lay between */
-    double high_us;
+    double latency_us;     /* the median */
+    double latency_low_us; /* four in five samples lay between */
+    double latency_high_us;
     int64_t runs;
     double warm_up_seconds;
     double watts;
@@ -85,7 +86,7 @@ typedef struct anekit_bench anekit_bench;
 ANEKIT_API anekit_status anekit_bench_create(const anekit_bench_options *options,
                                              anekit_bench **out_bench);
 ANEKIT_API void anekit_bench_free(anekit_bench *bench);
-ANEKIT_API const anekit_bench_setup *anekit_bench_describe(const anekit_bench *bench);
+ANEKIT_API anekit_bench_info anekit_bench_describe(const anekit_bench *bench);
 
 /* Null for an index out of range. */
 ANEKIT_API const anekit_measurement *anekit_bench_point(const anekit_bench *bench,

@@ -64,7 +64,7 @@ typedef struct anekit_hwx_info {
     size_t tensor_count;
 } anekit_hwx_info;
 
-ANEKIT_API anekit_hwx_info anekit_hwx_get_info(const anekit_hwx *hwx);
+ANEKIT_API anekit_hwx_info anekit_hwx_describe(const anekit_hwx *hwx);
 
 /* Tasks address memory as a slot and an offset. */
 #define ANEKIT_HWX_SLOTS 64

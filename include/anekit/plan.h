@@ -149,6 +149,7 @@ typedef struct anekit_plan {
     double watts;                                /* of the Neural Engine alone, over the loop */
     double energy_mj;                            /* of one run */
     int engines;                                 /* the most that any segment uses */
+    size_t calls;                                /* its segments on the Neural Engine */
     double flops;
     double ane_flops;
     double traffic; /* bytes from and to DRAM */

@@ -13,9 +13,9 @@ typedef struct anekit_scaling_summary {
 } anekit_scaling_summary;
 
 /* anekit_legalize, with the ranges that `calibration` shows taken into account. In exact arithmetic
- * the new model computes what the old one does. It holds one function, the default
- * one unless the options name another, and has a warning for each value that overflows and
- * could not be scaled. Weights must be present. `out_summary` may be null. */
+ * the new model computes what the old one does. It holds one function, the default one unless the
+ * options name another, and has a warning for each value that overflows and could not be scaled.
+ * Weights must be present. `out_summary` may be null. */
 ANEKIT_API anekit_status anekit_legalize_calibrated(const anekit_model *model,
                                                     const anekit_legalize_options *options,
                                                     const anekit_calibration *calibration,

@@ -47,7 +47,7 @@ typedef struct anekit_trainer_options {
     const char *engine; /* these three are as in anekit_compile_options */
     const char *chip;
     int threads;
-    bool recomputes;                 /* runs each layer twice, rather than keep its activations */
+    bool recompute;                  /* runs each layer twice, rather than keep its activations */
     const anekit_train_group *group; /* null for one process; it must outlive the trainer */
 } anekit_trainer_options;
 
@@ -139,7 +139,7 @@ typedef struct anekit_training_options {
 
     const char *data;            /* text, JSON Lines or a token file */
     const char *validation_data; /* by default the end of `data`, which is then not trained on */
-    const char *data_format;     /* "text", "jsonl" or "tokens"; by default as the files look */
+    const char *data_format;     /* "text", "jsonl", "tokens" or "tokens32"; else as it looks */
     const char *tokenizer;       /* by default the model's own; for a preset, bytes */
     double validation_share;     /* a tenth, but at most 2^20 tokens; or ANEKIT_OFF */
 

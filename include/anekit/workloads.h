@@ -24,7 +24,7 @@ typedef struct anekit_workload {
 #define ANEKIT_NOT_ANE_FLAG "not_ane"
 ANEKIT_API bool anekit_workload_is_from_ane(const anekit_workload *workload);
 
-/* A caller may also fill one in; only those that were read are freed. */
+/* A caller may also fill one in; only those that were loaded are freed. */
 typedef struct anekit_workload_table {
     const char *path; /* for messages; may be null */
     const anekit_workload *rows;
@@ -32,14 +32,14 @@ typedef struct anekit_workload_table {
 } anekit_workload_table;
 
 /* Refuses a malformed row by its line, an unknown chip, api, family or parameter included. */
-ANEKIT_API anekit_status anekit_workloads_read(const char *path, anekit_workload_table **out_table);
+ANEKIT_API anekit_status anekit_workloads_load(const char *path, anekit_workload_table **out_table);
 ANEKIT_API void anekit_workloads_free(anekit_workload_table *table);
 
 /* Both give the header and then the rows. Release the text with anekit_data_free. */
 ANEKIT_API anekit_status anekit_workloads_print(const anekit_workload_table *table,
                                                 anekit_data *out_text);
-ANEKIT_API anekit_status anekit_workloads_write(const anekit_workload_table *table,
-                                                const char *path);
+ANEKIT_API anekit_status anekit_workloads_save(const anekit_workload_table *table,
+                                               const char *path);
 
 /* The graph that `family` and `params` describe, with weights drawn from `seed`, ready to run.
  * The weights keep activations near the size of inputs that are uniform in [-1, 1). */

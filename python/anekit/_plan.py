@@ -142,6 +142,7 @@ class Plan:
     watts: float
     energy_mj: float
     engines: Int
+    calls: Size
     flops: float
     ane_flops: float
     traffic: float

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "anekit/npy.h"
+#include "base/arguments.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "engines/buffer.h"
@@ -100,10 +101,9 @@ static anekit_status find_samples(anekit_calibration *calibration, const char *d
 }
 
 anekit_status anekit_calibration_open(const char *directory, anekit_calibration **out_calibration) {
-    if (directory == NULL || out_calibration == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "calibration needs a folder and a result");
-    }
+    AK_REQUIRE(out_calibration);
     *out_calibration = NULL;
+    AK_REQUIRE(directory);
     anekit_calibration *calibration = ak_alloc(1, sizeof *calibration);
     if (calibration == NULL) {
         return ANEKIT_OUT_OF_MEMORY;

@@ -7,6 +7,7 @@
 #include "analysis/difference.h"
 #include "analysis/runner.h"
 #include "analysis/trace.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "passes/specialize.h"
@@ -214,12 +215,11 @@ static anekit_status carry_out(comparer *job, const anekit_model *model) {
 
 anekit_status anekit_compare(const anekit_model *model, const anekit_compare_options *options,
                              anekit_comparison **out_comparison) {
-    if (model == NULL || options == NULL || out_comparison == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_compare needs a model, inputs and a result");
-    }
+    AK_REQUIRE(out_comparison);
     *out_comparison = NULL;
-    comparer job = {options, options->compile, .owned = ak_alloc(1, sizeof(owned_comparison))};
+    AK_REQUIRE(model);
+    anekit_compare_options chosen = options != NULL ? *options : (anekit_compare_options){0};
+    comparer job = {&chosen, chosen.compile, .owned = ak_alloc(1, sizeof(owned_comparison))};
     if (job.owned == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }

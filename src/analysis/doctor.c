@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "anekit/mac.h"
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "engines/ane/ane.h"
 #include "engines/ane/host.h"
@@ -160,9 +161,7 @@ static anekit_status examine(examination *self, const anekit_doctor_options *opt
 
 anekit_status anekit_diagnose(const anekit_doctor_options *options,
                               anekit_diagnosis **out_diagnosis) {
-    if (out_diagnosis == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_diagnose: out_diagnosis is null");
-    }
+    AK_REQUIRE(out_diagnosis);
     *out_diagnosis = NULL;
     examination *self = ak_alloc(1, sizeof *self);
     if (self == NULL) {

@@ -5,6 +5,8 @@
 #include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/arguments.h"
 #ifdef __APPLE__
 #include <sys/sysctl.h>
 #endif
@@ -256,10 +258,7 @@ static anekit_status create(int threads, ak_pool **out_pool) {
 
 anekit_status ak_pool_acquire(int threads, ak_pool **out_pool) {
     *out_pool = NULL;
-    if (threads < 0 || threads > AK_MAX_THREADS) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the number of threads must be 1 to %d, not %d",
-                       AK_MAX_THREADS, threads);
-    }
+    AK_TRY(ak_check_threads(threads));
     if (threads == 0) {
         threads = (int)ak_clamp(processor_count(), 1, AK_MAX_THREADS);
     }

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/file.h"
 #include "formats/bundle_json.h"
 #include "formats/input_file.h"
@@ -159,12 +160,9 @@ static anekit_status load_path(const char *path, ak_weight_store *store) {
 
 anekit_status anekit_model_load(const char *path, const anekit_load_options *options,
                                 anekit_model **out_model) {
-    if (out_model != NULL) {
-        *out_model = NULL;
-    }
-    if (path == NULL || out_model == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_model_load was given a null pointer");
-    }
+    AK_REQUIRE(out_model);
+    *out_model = NULL;
+    AK_REQUIRE(path);
     ak_weight_store store = {0};
     AK_TRY(begin_load(options, &store));
     return finish_load(load_path(path, &store), options, &store, out_model);

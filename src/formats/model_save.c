@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/arguments.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "formats/bundle_json.h"
@@ -129,9 +130,8 @@ static anekit_status write_files(const anekit_model *model, ak_mil_program *prog
 }
 
 anekit_status anekit_model_save(const anekit_model *model, const char *directory) {
-    if (model == NULL || directory == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_model_save was given a null pointer");
-    }
+    AK_REQUIRE(model);
+    AK_REQUIRE(directory);
     ak_mil_program program;
     AK_TRY(ak_mil_print_model(model, (ak_mil_options){0}, &program));
     ak_file_writer writers[FILE_COUNT] = {0};
@@ -157,10 +157,9 @@ static anekit_status copy_weights(const ak_blob_layout *layout, anekit_data *out
 
 anekit_status anekit_model_print(const anekit_model *model, anekit_data *out_text,
                                  anekit_data *out_weights) {
-    if (model == NULL || out_text == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_model_print was given a null pointer");
-    }
+    AK_REQUIRE(out_text);
     *out_text = (anekit_data){0};
+    AK_REQUIRE(model);
     if (out_weights != NULL) {
         *out_weights = (anekit_data){0};
     }

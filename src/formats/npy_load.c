@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "anekit/npy.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "formats/input_file.h"
 #include "formats/npy_format.h"
@@ -275,10 +276,9 @@ static anekit_status read_array(const ak_bytes *file, anekit_array *array) {
 }
 
 anekit_status anekit_npy_load(const char *path, anekit_array *out_array) {
-    if (path == NULL || out_array == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_npy_load was given a null pointer");
-    }
+    AK_REQUIRE(out_array);
     *out_array = (anekit_array){0};
+    AK_REQUIRE(path);
     ak_bytes *file = NULL;
     AK_TRY(ak_map_real_file(path, &file));
     anekit_status status = read_array(file, out_array);

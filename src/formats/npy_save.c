@@ -5,6 +5,7 @@
 #include <utf8proc.h>
 
 #include "anekit/npy.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -106,9 +107,8 @@ static anekit_status write_array(ak_file_writer *writer, const anekit_array *arr
 }
 
 anekit_status anekit_npy_save(const char *path, const anekit_array *array) {
-    if (path == NULL || array == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_npy_save was given a null pointer");
-    }
+    AK_REQUIRE(path);
+    AK_REQUIRE(array);
     AK_TRY(ak_with_context(ak_type_validate(&array->type), "%s", path));
     int64_t count = anekit_type_count(&array->type);
     if (count < 0 || array->type.kind == ANEKIT_LIST || (count > 0 && array->data == NULL)) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "anekit/activation.h"
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "hwx/parameters.h"
 
@@ -72,7 +73,9 @@ static anekit_status unpack(const ak_hwx_parameters *parameters, const uint8_t *
 
 anekit_status anekit_hwx_get_weights(const anekit_hwx *hwx, size_t task,
                                      anekit_hwx_weights *out_weights) {
+    AK_REQUIRE(out_weights);
     *out_weights = (anekit_hwx_weights){0};
+    AK_REQUIRE(hwx);
     ak_hwx_parameters parameters;
     AK_TRY(locate(hwx, task, &parameters));
     const uint8_t *slot = data_of(hwx, parameters.slot);
@@ -98,6 +101,8 @@ anekit_status anekit_hwx_get_weights(const anekit_hwx *hwx, size_t task,
 
 anekit_status anekit_hwx_get_table(const anekit_hwx *hwx, size_t task,
                                    anekit_activation *out_table) {
+    AK_REQUIRE(hwx);
+    AK_REQUIRE(out_table);
     ak_hwx_parameters parameters;
     AK_TRY(locate(hwx, task, &parameters));
     const uint8_t *slot = data_of(hwx, parameters.table_slot);
@@ -185,6 +190,8 @@ static anekit_status add_lone_table(anekit_hwx *hwx, ak_hwx_task *task,
 }
 
 anekit_status anekit_hwx_set_table(anekit_hwx *hwx, size_t task, const anekit_activation *table) {
+    AK_REQUIRE(hwx);
+    AK_REQUIRE(table);
     ak_hwx_parameters parameters;
     AK_TRY(locate(hwx, task, &parameters));
     if (!runs_on_ne(&hwx->tasks[task])) {

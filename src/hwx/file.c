@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/file.h"
 #include "formats/input_file.h"
@@ -107,10 +108,12 @@ static anekit_status read_image(ak_bytes *image, const char *name, anekit_hwx **
 
 anekit_status anekit_hwx_parse(const void *data, size_t size, const char *generation,
                                anekit_hwx **out_hwx) {
+    AK_REQUIRE(out_hwx);
     *out_hwx = NULL;
     if (size == 0) {
         return ak_fail(ANEKIT_INVALID_DATA, "the file is empty");
     }
+    AK_REQUIRE(data);
     /* A copy, since tables are patched in place. */
     ak_bytes *image = NULL;
     AK_TRY(ak_bytes_create(size, &image));
@@ -121,7 +124,9 @@ anekit_status anekit_hwx_parse(const void *data, size_t size, const char *genera
 }
 
 anekit_status anekit_hwx_load(const char *path, const char *generation, anekit_hwx **out_hwx) {
+    AK_REQUIRE(out_hwx);
     *out_hwx = NULL;
+    AK_REQUIRE(path);
     ak_bytes *file = NULL;
     AK_TRY(ak_map_real_file(path, &file));
     anekit_status status = anekit_hwx_parse(file->data, file->size, generation, out_hwx);
@@ -130,7 +135,7 @@ anekit_status anekit_hwx_load(const char *path, const char *generation, anekit_h
 }
 
 bool anekit_hwx_is_program(const char *path) {
-    if (ak_path_is_folder(path)) {
+    if (path == NULL || ak_path_is_folder(path)) {
         return false;
     }
     ak_bytes *file = NULL;
@@ -202,6 +207,8 @@ anekit_status ak_hwx_serialize(anekit_hwx *hwx, ak_bytes **out_bytes) {
 }
 
 anekit_status anekit_hwx_save(anekit_hwx *hwx, const char *path) {
+    AK_REQUIRE(hwx);
+    AK_REQUIRE(path);
     ak_bytes *bytes = NULL;
     AK_TRY(ak_hwx_serialize(hwx, &bytes));
     anekit_status status = ak_file_write(path, bytes->data, bytes->size);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "hwx/program.h"
 
@@ -98,7 +99,9 @@ static void describe_fields(const ak_hwx_task *task, anekit_hwx_task *out) {
 }
 
 anekit_status anekit_hwx_get_task(const anekit_hwx *hwx, size_t index, anekit_hwx_task *out_task) {
+    AK_REQUIRE(out_task);
     *out_task = (anekit_hwx_task){0};
+    AK_REQUIRE(hwx);
     AK_TRY(ak_hwx_check_index(hwx, index));
     const ak_hwx_task *task = &hwx->tasks[index];
     size_t most_fields = AK_HWX_FIELD_COUNT + AK_HWX_MAX_HEADER_WORDS + task->write_count;
@@ -128,6 +131,9 @@ anekit_status anekit_hwx_get_task(const anekit_hwx *hwx, size_t index, anekit_hw
 }
 
 void anekit_hwx_task_free(anekit_hwx_task *task) {
+    if (task == NULL) {
+        return;
+    }
     ak_free(task->registers);
     ak_free(task->fields);
     *task = (anekit_hwx_task){0};

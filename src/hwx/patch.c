@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/fp16.h"
 #include "formats/number.h"
 #include "hwx/program.h"
@@ -148,6 +149,9 @@ static anekit_status set_unnamed(ak_hwx_task *task, const char *name, const char
 
 anekit_status anekit_hwx_set_field(anekit_hwx *hwx, size_t task, const char *name,
                                    const char *value) {
+    AK_REQUIRE(hwx);
+    AK_REQUIRE(name);
+    AK_REQUIRE(value);
     AK_TRY(ak_hwx_check_index(hwx, task));
     ak_hwx_task *changed = &hwx->tasks[task];
     ak_hwx_field_id id = 0;

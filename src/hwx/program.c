@@ -127,7 +127,10 @@ uint32_t ak_hwx_longest_time(const anekit_hwx *hwx) {
     return (uint32_t)longest;
 }
 
-anekit_hwx_info anekit_hwx_get_info(const anekit_hwx *hwx) {
+anekit_hwx_info anekit_hwx_describe(const anekit_hwx *hwx) {
+    if (hwx == NULL) {
+        return (anekit_hwx_info){0};
+    }
     return (anekit_hwx_info){
         .generation = hwx->generation->name,
         .chips = hwx->generation->chips,
@@ -150,6 +153,7 @@ anekit_hwx_slot anekit_hwx_get_slot(const anekit_hwx *hwx, int slot) {
         [ANEKIT_HWX_SCRATCH] = "scratch",     [ANEKIT_HWX_INPUT] = "input",
         [ANEKIT_HWX_OUTPUT] = "output",
     };
-    ak_hwx_slot found = slot >= 0 && slot < AK_HWX_SLOTS ? hwx->slots[slot] : (ak_hwx_slot){0};
+    bool exists = hwx != NULL && slot >= 0 && slot < AK_HWX_SLOTS;
+    ak_hwx_slot found = exists ? hwx->slots[slot] : (ak_hwx_slot){0};
     return (anekit_hwx_slot){found.role, names[found.role], found.size, found.data};
 }

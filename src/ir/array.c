@@ -1,14 +1,14 @@
 /* Dense arrays, one element at a time. */
 #include <math.h>
 
+#include "base/arguments.h"
 #include "base/fp16.h"
 #include "base/memory.h"
 #include "ir/type.h"
 
 anekit_status anekit_array_create(const anekit_type *type, anekit_array *out_array) {
-    if (type == NULL || out_array == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_array_create was given a null pointer");
-    }
+    AK_REQUIRE(type);
+    AK_REQUIRE(out_array);
     anekit_type wanted = *type;
     *out_array = (anekit_array){.type = wanted};
     AK_TRY(ak_type_validate(&wanted));

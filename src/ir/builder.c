@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "ir/builder_state.h"
 #include "ir/model.h"
@@ -30,9 +31,7 @@ anekit_status ak_builder_create(const char *name, ak_opset opset, anekit_builder
 
 anekit_status anekit_builder_create(const char *function_name, const char *opset,
                                     anekit_builder **out_builder) {
-    if (out_builder == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_builder_create was given a null pointer");
-    }
+    AK_REQUIRE(out_builder);
     *out_builder = NULL;
     ak_opset chosen = AK_IOS18;
     if (opset != NULL && !ak_opset_from_name(opset, &chosen)) {
@@ -62,9 +61,7 @@ bool ak_builder_note(anekit_builder *builder, anekit_status status) {
 }
 
 anekit_status anekit_builder_status(const anekit_builder *builder) {
-    if (builder == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the builder is null");
-    }
+    AK_REQUIRE(builder);
     if (builder->status != ANEKIT_OK) {
         return ak_fail(builder->status, "%s", builder->message);
     }
@@ -300,9 +297,7 @@ anekit_status ak_builder_finish(anekit_builder *builder, ak_graph **out_graph) {
 }
 
 anekit_status anekit_builder_finish(anekit_builder *builder, anekit_model **out_model) {
-    if (out_model == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_builder_finish was given a null pointer");
-    }
+    AK_REQUIRE(out_model);
     *out_model = NULL;
     ak_graph *graph = NULL;
     AK_TRY(ak_builder_finish(builder, &graph));

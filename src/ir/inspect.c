@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/text.h"
 #include "ir/graph.h"
@@ -28,9 +29,9 @@ static anekit_status fail_unknown_input(const ak_graph *function, const char *na
 
 anekit_status anekit_function_find_input(const anekit_function *function, const char *name,
                                          size_t *out_index) {
-    if (function == NULL || name == NULL || out_index == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "cannot look up an input: an argument is null");
-    }
+    AK_REQUIRE(function);
+    AK_REQUIRE(name);
+    AK_REQUIRE(out_index);
     for (size_t i = 0; i < function->body.param_count; i++) {
         if (strcmp(function->body.params[i]->name, name) == 0) {
             *out_index = i;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/memory.h"
 
 anekit_status ak_model_create(anekit_model **out_model) {
@@ -94,9 +95,9 @@ static anekit_status no_such_function(const anekit_model *model, const char *nam
 
 anekit_status anekit_model_find_function(const anekit_model *model, const char *name,
                                          const anekit_function **out_function) {
-    if (model == NULL || out_function == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the model or the result pointer is null");
-    }
+    AK_REQUIRE(out_function);
+    *out_function = NULL;
+    AK_REQUIRE(model);
     const char *wanted = name;
     if (wanted == NULL) {
         wanted = model->default_function != NULL ? model->default_function : "main";

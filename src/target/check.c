@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "ir/rewrite.h"
 #include "passes/specialize.h"
@@ -217,10 +218,9 @@ static anekit_status fill_report(const anekit_model *model, const anekit_check_o
 
 anekit_status anekit_check(const anekit_model *model, const anekit_check_options *options,
                            anekit_check_report **out_report) {
-    if (model == NULL || out_report == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_check needs a model and a result");
-    }
+    AK_REQUIRE(out_report);
     *out_report = NULL;
+    AK_REQUIRE(model);
     owned_report *owned = ak_alloc(1, sizeof *owned);
     if (owned == NULL) {
         return ANEKIT_OUT_OF_MEMORY;

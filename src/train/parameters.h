@@ -83,6 +83,10 @@ anekit_status ak_parameter_read_rows(const ak_parameters *parameters, const ak_p
 /* Lets the system drop the pages of its file that reading a weight or a bias has brought in. */
 void ak_parameter_evict(const ak_parameters *parameters, const ak_parameter *parameter);
 
+/* Adds a weight or a bias to a digest, as its file holds it. */
+uint64_t ak_parameter_digest_stored(const ak_parameters *parameters, const ak_parameter *parameter,
+                                    uint64_t digest);
+
 /* For the two that make parameters. Lists the items that the configuration, the source and the
  * adapters call for, and gives those that are trained zeroed storage. */
 anekit_status ak_parameters_lay_out(ak_parameters *parameters);

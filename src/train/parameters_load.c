@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/digest.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "train/parameters.h"
@@ -82,6 +83,14 @@ static size_t stored_size(const ak_stored_tensor *tensor) {
 void ak_parameter_evict(const ak_parameters *parameters, const ak_parameter *parameter) {
     const ak_stored_tensor *stored = stored_tensor(parameters, parameter);
     ak_bytes_evict(stored->owner, stored->data, stored_size(stored));
+}
+
+uint64_t ak_parameter_digest_stored(const ak_parameters *parameters, const ak_parameter *parameter,
+                                    uint64_t digest) {
+    const ak_stored_tensor *stored = stored_tensor(parameters, parameter);
+    digest = ak_digest_bulk(digest, stored->data, stored_size(stored));
+    ak_parameter_evict(parameters, parameter);
+    return digest;
 }
 
 /* Some tied models are saved with a copy of the embedding as their head. */

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "train/group.h"
@@ -109,12 +110,9 @@ static anekit_status set_up(anekit_trainer *trainer) {
 
 anekit_status anekit_trainer_create(const anekit_trainer_options *options,
                                     anekit_trainer **out_trainer) {
-    if (out_trainer != NULL) {
-        *out_trainer = NULL;
-    }
-    if (options == NULL || out_trainer == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_trainer_create was given a null pointer");
-    }
+    AK_REQUIRE(out_trainer);
+    *out_trainer = NULL;
+    AK_REQUIRE(options);
     anekit_trainer *trainer = ak_alloc(1, sizeof(anekit_trainer));
     if (trainer == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
@@ -152,7 +150,7 @@ static ak_step_options step_options(const anekit_trainer_options *options) {
         .threads = options->threads,
         .sequence = options->sequence,
         .batch = options->batch,
-        .recomputes = options->recomputes,
+        .recomputes = options->recompute,
         .loss_scale = options->loss_scale,
         .sum = ak_group_size(options->group) > 1 ? sum_over_group : NULL,
         .sum_context = (void *)options->group,
@@ -200,19 +198,19 @@ const char *anekit_trainer_note(const anekit_trainer *trainer, size_t index) {
 
 anekit_status anekit_trainer_accumulate(anekit_trainer *trainer, const int32_t *tokens,
                                         const int32_t *targets) {
-    if (trainer == NULL || tokens == NULL || targets == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_trainer_accumulate was given a null pointer");
-    }
+    AK_REQUIRE(trainer);
+    AK_REQUIRE(tokens);
+    AK_REQUIRE(targets);
     AK_TRY(ak_trainer_compile(trainer));
     return ak_step_accumulate(trainer->step, tokens, targets);
 }
 
 anekit_status anekit_trainer_evaluate(anekit_trainer *trainer, const int32_t *tokens,
                                       const int32_t *targets, double *out_loss) {
-    if (trainer == NULL || tokens == NULL || targets == NULL || out_loss == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_trainer_evaluate was given a null pointer");
-    }
+    AK_REQUIRE(trainer);
+    AK_REQUIRE(tokens);
+    AK_REQUIRE(targets);
+    AK_REQUIRE(out_loss);
     ak_loss loss = {0};
     AK_TRY(ak_trainer_compile(trainer));
     AK_TRY(ak_step_evaluate(trainer->step, tokens, targets, &loss));
@@ -247,10 +245,8 @@ anekit_status anekit_trainer_update(anekit_trainer *trainer, double learning_rat
 
 anekit_status anekit_trainer_visit_models(const anekit_trainer *trainer, anekit_step_visitor *visit,
                                           void *user) {
-    if (trainer == NULL || visit == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_trainer_visit_models was given a null pointer");
-    }
+    AK_REQUIRE(trainer);
+    AK_REQUIRE(visit);
     ak_step_options options = step_options(&trainer->options);
     return ak_step_visit_models(&trainer->parameters, &options, visit, user);
 }

@@ -21,7 +21,7 @@ static void print_and_read(const anekit_workload_table *table) {
     anekit_workload_table *again = NULL;
     if (fuzz_try(anekit_workloads_print(table, &text))) {
         const char *path = fuzz_write("again.tsv", (fuzz_bytes){text.bytes, text.size});
-        fuzz_expect(!fuzz_must(anekit_workloads_read(path, &again)) ||
+        fuzz_expect(!fuzz_must(anekit_workloads_load(path, &again)) ||
                         again->row_count == table->row_count,
                     "a table survives printing");
     }
@@ -31,7 +31,7 @@ static void print_and_read(const anekit_workload_table *table) {
 
 static bool read_workloads(const char *path) {
     anekit_workload_table *table = NULL;
-    if (!fuzz_try(anekit_workloads_read(path, &table))) {
+    if (!fuzz_try(anekit_workloads_load(path, &table))) {
         return false;
     }
     print_and_read(table);

@@ -125,7 +125,7 @@ static void a_child_forked_during_a_job_gets_workers_of_its_own(void **state) {
 static void absurd_thread_counts_are_refused(void **state) {
     (void)state;
     ak_pool *pool = NULL;
-    assert_fails(ak_pool_acquire(-1, &pool), ANEKIT_INVALID_ARGUMENT, "1 to 256");
+    assert_fails(ak_pool_acquire(-1, &pool), ANEKIT_INVALID_ARGUMENT, "0 to 256");
     assert_fails(ak_pool_acquire(100000, &pool), ANEKIT_INVALID_ARGUMENT, "100000");
 }
 

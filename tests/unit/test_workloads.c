@@ -13,7 +13,7 @@
 
 static void check_row(const char *path, int line) {
     anekit_workload_table *table = NULL;
-    assert_ok(anekit_workloads_read(path, &table));
+    assert_ok(anekit_workloads_load(path, &table));
     assert_int_equal(table->row_count, 1);
     const anekit_workload *row = table->rows;
     assert_string_equal(row->params, "c=64 h=8 w=8");
@@ -45,7 +45,7 @@ static void test_what_is_read_is_written_again(void **state) {
     (void)state;
     anekit_workload_table *table = NULL;
     anekit_data text;
-    assert_ok(anekit_workloads_read(scratch_write_text("a.tsv", HEADER ROW), &table));
+    assert_ok(anekit_workloads_load(scratch_write_text("a.tsv", HEADER ROW), &table));
     assert_ok(anekit_workloads_print(table, &text));
     assert_string_equal(text.bytes, HEADER ROW);
     anekit_data_free(&text);
@@ -77,7 +77,7 @@ static void test_a_malformed_row_is_named_by_line(void **state) {
                        given[0], given[1], given[2], given[3]);
         (void)snprintf(expected, sizeof expected, "bad.tsv:3: %s", given[4]);
         anekit_workload_table *table = NULL;
-        assert_fails(anekit_workloads_read(scratch_write_text("bad.tsv", text), &table),
+        assert_fails(anekit_workloads_load(scratch_write_text("bad.tsv", text), &table),
                      ANEKIT_INVALID_DATA, expected);
         assert_null(table);
     }

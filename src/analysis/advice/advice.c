@@ -2,6 +2,8 @@
 #include <stdlib.h>
 
 #include "analysis/advice/adviser.h"
+#include "base/arguments.h"
+#include "base/checked.h"
 #include "base/memory.h"
 #include "ir/model.h"
 #include "passes/specialize.h"
@@ -29,8 +31,6 @@ static const edit_advice edits[] = {
      "Step off the DMA notch: split layers whose weights are of a size that streams slowly"},
 };
 
-#define EDIT_COUNT (sizeof edits / sizeof *edits)
-
 const char *anekit_advice_name(anekit_advice_kind kind) {
     static const char *const names[ANEKIT_ADVICE_KIND_COUNT] = {
         [ANEKIT_ADVICE_FUSE] = "fuse",
@@ -40,7 +40,7 @@ const char *anekit_advice_name(anekit_advice_kind kind) {
         [ANEKIT_ADVICE_QUANTIZE] = "quantize",
         [ANEKIT_ADVICE_BATCH] = "batch",
     };
-    return (unsigned)kind < ANEKIT_ADVICE_KIND_COUNT ? names[kind] : NULL;
+    return (unsigned)kind < ANEKIT_ADVICE_KIND_COUNT ? names[kind] : "unknown";
 }
 
 static anekit_status add_edited(ak_adviser *adviser, const edit_advice *entry,
@@ -54,7 +54,7 @@ static anekit_status add_edited(ak_adviser *adviser, const edit_advice *entry,
                             .batch = 1};
     if (entry->kind == ANEKIT_ADVICE_FUSE) {
         advice.summary = ak_arena_format(arena, "%s (%zu calls become %zu)", entry->summary,
-                                         ak_outcome_of(adviser->plan).calls, edited->outcome.calls);
+                                         adviser->plan->calls, edited->outcome.calls);
     }
     if (advice.is_automatic) {
         advice.remedy =
@@ -66,9 +66,9 @@ static anekit_status add_edited(ak_adviser *adviser, const edit_advice *entry,
 
 /* Fusing is worth a word only if it leaves fewer calls than any way before it. */
 static anekit_status advise_edits(ak_adviser *adviser) {
-    size_t fewest_calls = ak_outcome_of(adviser->plan).calls;
+    size_t fewest_calls = adviser->plan->calls;
     anekit_status status = ANEKIT_OK;
-    for (size_t i = 0; status == ANEKIT_OK && i < EDIT_COUNT; i++) {
+    for (size_t i = 0; status == ANEKIT_OK && i < AK_COUNT_OF(edits); i++) {
         ak_edited edited;
         status = ak_search_edit(adviser, edits[i].edit, false, &edited);
         bool fuses = edits[i].kind == ANEKIT_ADVICE_FUSE;
@@ -104,7 +104,7 @@ static anekit_status specialize(const anekit_model *model, const anekit_plan_opt
 static anekit_status gather_advice(ak_adviser *adviser, const ak_graph *written) {
     ak_advice_list *list = adviser->list;
     AK_TRY(ak_advise_legalizing(adviser));
-    if (ak_outcome_of(adviser->plan).calls > 0) {
+    if (adviser->plan->calls > 0) {
         AK_TRY(advise_edits(adviser));
         AK_TRY(ak_advise_quantizing(adviser));
         AK_TRY(ak_advise_batching(adviser, written));
@@ -142,12 +142,9 @@ static anekit_status hand_over(anekit_status status, ak_advice_list *list,
 
 anekit_status anekit_advise(const anekit_model *model, const anekit_plan_options *options,
                             anekit_advice_report **out_report) {
-    if (out_report != NULL) {
-        *out_report = NULL;
-    }
-    if (model == NULL || out_report == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_advise: the model or out_report is null");
-    }
+    AK_REQUIRE(out_report);
+    *out_report = NULL;
+    AK_REQUIRE(model);
     ak_advice_list *list = ak_alloc(1, sizeof *list);
     anekit_plan_options chosen = options != NULL ? *options : (anekit_plan_options){0};
     return hand_over(list != NULL ? advise(model, &chosen, list) : ANEKIT_OUT_OF_MEMORY, list,
@@ -165,7 +162,7 @@ void anekit_advice_report_free(anekit_advice_report *report) {
 
 static bool is_worth_making(const ak_adviser *adviser, const edit_advice *entry,
                             const ak_edited *edited) {
-    bool fuses = edited->outcome.calls < ak_outcome_of(adviser->plan).calls;
+    bool fuses = edited->outcome.calls < adviser->plan->calls;
     return ak_adviser_gains(adviser, edited->outcome.latency_us) &&
            (entry->kind != ANEKIT_ADVICE_FUSE || fuses);
 }
@@ -194,7 +191,7 @@ static anekit_status apply_edit(ak_adviser *adviser, const edit_advice *entry, b
 
 static anekit_status apply_edits(ak_adviser *adviser, const anekit_apply_options *options,
                                  anekit_model *changed) {
-    for (size_t i = 0; i < EDIT_COUNT; i++) {
+    for (size_t i = 0; i < AK_COUNT_OF(edits); i++) {
         bool is_chosen = options->kinds == 0 || (options->kinds >> edits[i].kind & 1) != 0;
         if (is_chosen && edits[i].by_hand == NULL) {
             AK_TRY(apply_edit(adviser, &edits[i], options->force));
@@ -221,16 +218,12 @@ static anekit_status apply(const anekit_model *model, const anekit_apply_options
 
 anekit_status anekit_apply_advice(const anekit_model *model, const anekit_apply_options *options,
                                   anekit_model **out_model, anekit_advice_report **out_report) {
-    if (out_model != NULL) {
-        *out_model = NULL;
-    }
     if (out_report != NULL) {
         *out_report = NULL;
     }
-    if (model == NULL || out_model == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_apply_advice: the model or out_model is null");
-    }
+    AK_REQUIRE(out_model);
+    *out_model = NULL;
+    AK_REQUIRE(model);
     ak_advice_list *list = ak_alloc(1, sizeof *list);
     anekit_apply_options chosen = options != NULL ? *options : (anekit_apply_options){0};
     anekit_status status =

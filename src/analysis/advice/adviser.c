@@ -51,19 +51,11 @@ anekit_status ak_adviser_plan(const ak_adviser *adviser, const ak_graph *graph,
     return status;
 }
 
-ak_outcome ak_outcome_of(const anekit_plan *plan) {
-    ak_outcome outcome = {plan->latency_us};
-    for (size_t i = 0; i < plan->segment_count; i++) {
-        outcome.calls += plan->segments[i].engines > 0;
-    }
-    return outcome;
-}
-
 anekit_status ak_adviser_try(const ak_adviser *adviser, const ak_graph *graph,
                              ak_outcome *out_outcome) {
     anekit_plan *plan = NULL;
     AK_TRY(ak_adviser_plan(adviser, graph, &plan));
-    *out_outcome = ak_outcome_of(plan);
+    *out_outcome = (ak_outcome){plan->latency_us, plan->calls};
     anekit_plan_free(plan);
     return ANEKIT_OK;
 }

@@ -35,7 +35,6 @@ typedef struct ak_outcome {
     size_t calls; /* to the Neural Engine */
 } ak_outcome;
 
-ak_outcome ak_outcome_of(const anekit_plan *plan);
 anekit_status ak_adviser_try(const ak_adviser *adviser, const ak_graph *graph,
                              ak_outcome *out_outcome);
 
@@ -52,7 +51,6 @@ typedef struct ak_edited {
     ak_graph *graph; /* still numbered; null if the edit fits nowhere */
     ak_outcome outcome;
     bool *changed; /* by op number */
-    size_t site_count;
 } ak_edited;
 
 /* Free the result whatever the outcome. */

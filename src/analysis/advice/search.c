@@ -29,7 +29,7 @@ static ak_op_facts *facts_at(const search *job, int line) {
 
 static void read_plan(search *job) {
     const anekit_plan *plan = job->adviser->plan;
-    size_t calls_left = ak_outcome_of(plan).calls;
+    size_t calls_left = plan->calls;
     bool has_called = false;
     for (size_t s = 0; s < plan->segment_count; s++) {
         const anekit_plan_segment *segment = &plan->segments[s];
@@ -147,9 +147,6 @@ static anekit_status run_search(search *job, bool is_forced, ak_edited *edited) 
     }
     for (size_t number = 1; number < job->adviser->numbered.end; number++) {
         edited->changed[number] = job->best[job->sites.ops[number].site] != AK_UNCHANGED;
-    }
-    for (size_t site = 1; site <= job->sites.count; site++) {
-        edited->site_count += job->best[site] != AK_UNCHANGED;
     }
     AK_TRY(apply(job, job->best, &edited->graph));
     return ak_adviser_try(job->adviser, edited->graph, &edited->outcome);

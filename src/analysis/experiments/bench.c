@@ -1,5 +1,6 @@
 #include "analysis/experiments/bench.h"
 
+#include "base/arguments.h"
 #include "base/memory.h"
 
 static anekit_status prepare(anekit_bench *bench, const anekit_bench_options *options) {
@@ -19,9 +20,7 @@ static anekit_status prepare(anekit_bench *bench, const anekit_bench_options *op
 }
 
 anekit_status anekit_bench_create(const anekit_bench_options *options, anekit_bench **out_bench) {
-    if (out_bench == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_bench_create: out_bench is null");
-    }
+    AK_REQUIRE(out_bench);
     *out_bench = NULL;
     anekit_bench *bench = ak_alloc(1, sizeof *bench);
     anekit_status status = bench != NULL ? prepare(bench, options) : ANEKIT_OUT_OF_MEMORY;
@@ -40,8 +39,8 @@ void anekit_bench_free(anekit_bench *bench) {
     ak_free(bench);
 }
 
-const anekit_bench_setup *anekit_bench_describe(const anekit_bench *bench) {
-    return bench != NULL ? &bench->setup : NULL;
+anekit_bench_info anekit_bench_describe(const anekit_bench *bench) {
+    return bench != NULL ? bench->setup : (anekit_bench_info){0};
 }
 
 static ak_trial *find_trial(const anekit_bench *bench, size_t experiment, size_t point) {

@@ -16,7 +16,7 @@ typedef struct ak_trial {
 
 struct anekit_bench {
     anekit_bench_options options; /* with every default filled in */
-    anekit_bench_setup setup;
+    anekit_bench_info setup;
     ak_bench_size size;
     bool is_on_ane_engine; /* which a stand-in may be behind */
     anekit_workload row_template;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "anekit/queue.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 
 /* clang-format off */
@@ -267,9 +268,8 @@ anekit_experiment anekit_experiment_at(size_t index) {
 }
 
 anekit_status anekit_experiment_find(const char *name, size_t *out_index) {
-    if (name == NULL || out_index == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_experiment_find was given a null pointer");
-    }
+    AK_REQUIRE(name);
+    AK_REQUIRE(out_index);
     for (*out_index = 0; *out_index < AK_COUNT_OF(experiments); ++*out_index) {
         if (strcmp(name, experiments[*out_index]->name) == 0) {
             return ANEKIT_OK;

@@ -72,8 +72,8 @@ static anekit_status keep(anekit_bench *bench, const char *text, const char **ou
 static anekit_status take_timing(anekit_bench *bench, const ak_timing *timing, ak_trial *trial) {
     anekit_measurement *result = &trial->result;
     result->latency_us = timing->latency_us;
-    result->low_us = timing->low_us;
-    result->high_us = timing->high_us;
+    result->latency_low_us = timing->latency_low_us;
+    result->latency_high_us = timing->latency_high_us;
     result->runs = timing->runs;
     result->warm_up_seconds = timing->warm_up_seconds;
     result->watts = timing->watts;

@@ -3,6 +3,7 @@
 
 #include "analysis/experiments/bench.h"
 #include "analysis/experiments/timing.h"
+#include "base/arguments.h"
 #include "engines/ane/ane.h"
 #include "engines/ane/host.h"
 #include "runtime/engines.h"
@@ -50,7 +51,7 @@ static anekit_status settle_chip(anekit_bench *bench, const ak_host_info *host) 
 static anekit_status settle_size(anekit_bench *bench) {
     const char *name = bench->options.size;
     if (name == NULL) {
-        name = size_names[!bench->setup.is_ane + bench->options.is_quick];
+        name = size_names[!bench->setup.is_ane + bench->options.quick];
     }
     for (bench->size = 0; bench->size < AK_SIZE_COUNT; bench->size++) {
         if (strcmp(name, size_names[bench->size]) == 0) {
@@ -72,7 +73,7 @@ static anekit_status settle_seconds(const char *what, double fallback, double *s
 
 static anekit_status settle_times(anekit_bench *bench) {
     anekit_bench_options *options = &bench->options;
-    double timing = options->is_quick ? QUICK_TIMING_SECONDS : TIMING_SECONDS;
+    double timing = options->quick ? QUICK_TIMING_SECONDS : TIMING_SECONDS;
     AK_TRY(settle_seconds("the time for a point", timing, &options->seconds));
     /* Only a Neural Engine has the slow ramp, and no haste may cut that short. */
     AK_TRY(settle_seconds("the warm-up", bench->is_on_ane_engine ? WARM_UP_SECONDS : timing,
@@ -103,10 +104,7 @@ static anekit_status describe_rows(anekit_bench *bench, const ak_host_info *host
 anekit_status ak_bench_settle(anekit_bench *bench, const anekit_bench_options *given) {
     const anekit_bench_options *options = &bench->options;
     bench->options = given != NULL ? *given : (anekit_bench_options){0};
-    if (options->threads < 0 || options->threads > ANEKIT_MAX_THREADS) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "threads is %d, but must be from 0 to %d",
-                       options->threads, ANEKIT_MAX_THREADS);
-    }
+    AK_TRY(ak_check_threads(options->threads));
     ak_host_info host = ak_host_describe();
     AK_TRY(settle_engine(bench));
     AK_TRY(settle_chip(bench, &host));

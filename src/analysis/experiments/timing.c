@@ -29,7 +29,7 @@ typedef struct timer {
 } timer;
 
 static bool goes_on(const anekit_bench_options *options, ak_timing *timing) {
-    timing->was_stopped |= options->should_stop != NULL && options->should_stop(options->user);
+    timing->was_stopped |= options->interrupt != NULL && *options->interrupt != 0;
     return !timing->was_stopped;
 }
 
@@ -111,8 +111,8 @@ static anekit_status measure(timer *self, const ak_point *point, bool has_meter)
     AK_TRY(time_warm(self, has_meter));
     size_t kept = self->sample_count < MOST_SAMPLES ? self->sample_count : MOST_SAMPLES;
     self->result->latency_us = ak_quantile(self->samples, kept, 0.5);
-    self->result->low_us = ak_quantile(self->samples, kept, 0.1);
-    self->result->high_us = ak_quantile(self->samples, kept, 0.9);
+    self->result->latency_low_us = ak_quantile(self->samples, kept, 0.1);
+    self->result->latency_high_us = ak_quantile(self->samples, kept, 0.9);
     self->result->runs = (int64_t)self->sample_count * runs_a_sample(self);
     return ANEKIT_OK;
 }

@@ -9,8 +9,8 @@
 
 typedef struct ak_timing {
     double latency_us;
-    double low_us;
-    double high_us;
+    double latency_low_us;
+    double latency_high_us;
     int64_t runs;
     double warm_up_seconds;
     double watts;

@@ -24,7 +24,7 @@ typedef struct held_value {
 } held_value;
 
 typedef struct scaler {
-    const ak_value_plan *plans;
+    const ak_scale_plan *plans;
     held_value *held; /* by source value id */
 } scaler;
 
@@ -85,7 +85,7 @@ static ak_value *at_exponent(ak_rewriter *rewriter, const ak_value *source, int 
 
 /* The exponent at which the node takes the operand at `slot`. */
 static int slot_exponent(const ak_node *node, const ak_scale_role *role,
-                         const ak_value_plan *result, size_t slot) {
+                         const ak_scale_plan *result, size_t slot) {
     const ak_param *param = &node->op->params[node->inputs[slot].param];
     if (ak_operand_takes_scale(node, role, slot)) {
         return result->operand_exponents[slot == 1];
@@ -105,7 +105,7 @@ static int slot_exponent(const ak_node *node, const ak_scale_role *role,
 /* `args` has room for the node's inputs and its scaled parameters. Returns how many it filled. */
 static size_t fill_args(ak_rewriter *rewriter, const ak_node *node, anekit_arg *args) {
     const scaler *job = rewriter->context;
-    const ak_value_plan *result = &job->plans[node->results[0]->id];
+    const ak_scale_plan *result = &job->plans[node->results[0]->id];
     ak_scale_role role = ak_scale_role_of(node);
     size_t count = 0;
     for (; count < node->input_count; count++) {
@@ -130,7 +130,7 @@ static size_t fill_args(ak_rewriter *rewriter, const ak_node *node, anekit_arg *
 static anekit_status scale_node(ak_rewriter *rewriter, const ak_node *node) {
     const scaler *job = rewriter->context;
     anekit_builder *builder = rewriter->builder;
-    const ak_value_plan *plan = node->result_count > 0 ? &job->plans[node->results[0]->id] : NULL;
+    const ak_scale_plan *plan = node->result_count > 0 ? &job->plans[node->results[0]->id] : NULL;
     if (plan == NULL || (plan->operand_exponents[0] == 0 && plan->operand_exponents[1] == 0)) {
         ak_rewrite_copy(rewriter, node);
         return anekit_builder_status(builder);
@@ -154,7 +154,7 @@ static anekit_status scale_node(ak_rewriter *rewriter, const ak_node *node) {
     return anekit_builder_status(builder);
 }
 
-anekit_status ak_apply_scales(const ak_graph *graph, const ak_value_plan *plans,
+anekit_status ak_apply_scales(const ak_graph *graph, const ak_scale_plan *plans,
                               ak_graph **out_graph) {
     *out_graph = NULL;
     scaler job = {plans, ak_alloc(graph->value_count + 1, sizeof(held_value))};

@@ -60,14 +60,14 @@ static span comfortable_span(const ak_value_range *range) {
 }
 
 /* Leaves alone what no use would gain from, such as an attention mask on its way to softmax. */
-static span result_span(const ak_value_plan *plan) {
+static span result_span(const ak_scale_plan *plan) {
     span allowed = comfortable_span(&plan->range);
     return plan->gains_by_scale ? allowed : including(allowed, 0);
 }
 
 /* A constant needs no headroom, and a compressed one cannot change at all. */
-static span operand_span(const ak_value_plan *plans, const ak_value *value) {
-    const ak_value_plan *plan = &plans[value->id];
+static span operand_span(const ak_scale_plan *plans, const ak_value *value) {
+    const ak_scale_plan *plan = &plans[value->id];
     if (!value->is_constant) {
         return ak_value_is_fixed(value) ? (span){0, 0}
                                         : including(comfortable_span(&plan->range), plan->exponent);
@@ -77,7 +77,7 @@ static span operand_span(const ak_value_plan *plans, const ak_value *value) {
     return value->array.type.dtype == ANEKIT_FP16 ? including(allowed, 0) : allowed;
 }
 
-static bool params_fit(const ak_value_plan *plans, const ak_node *node, const ak_scale_role *role,
+static bool params_fit(const ak_scale_plan *plans, const ak_node *node, const ak_scale_role *role,
                        int exponent) {
     for (size_t i = 0; i < AK_MAX_SCALED_PARAMS && role->params[i].name != NULL; i++) {
         const ak_scaled_param *param = &role->params[i];
@@ -92,7 +92,7 @@ static bool params_fit(const ak_value_plan *plans, const ak_node *node, const ak
 }
 
 /* The exponents at which a norm can square its input. Some add the squares up in fp16, too. */
-static span norm_span(const ak_value_plan *plans, const ak_node *node) {
+static span norm_span(const ak_scale_plan *plans, const ak_node *node) {
     const ak_value *x = node->inputs[0].value;
     const ak_value_range *range = &plans[x->id].range;
     const ak_value_range *result = &plans[node->results[0]->id].range;
@@ -106,9 +106,9 @@ static span norm_span(const ak_value_plan *plans, const ak_node *node) {
 }
 
 /* Takes the exponent nearest to the operand's own that suits both the operand and the result. */
-static void plan_power(ak_value_plan *plans, const ak_node *node, const ak_scale_role *role) {
+static void plan_power(ak_scale_plan *plans, const ak_node *node, const ak_scale_role *role) {
     const ak_value *x = node->inputs[0].value;
-    ak_value_plan *result = &plans[node->results[0]->id];
+    ak_scale_plan *result = &plans[node->results[0]->id];
     span takes = {-MOST_EXPONENT, operand_span(plans, x).high};
     takes = role->kind == AK_SCALE_NORM ? norm_span(plans, node) : takes;
     span gives = role->degree == 0 ? any_exponent : result_span(result);
@@ -127,8 +127,8 @@ static void plan_power(ak_value_plan *plans, const ak_node *node, const ak_scale
     }
 }
 
-static void plan_common(ak_value_plan *plans, const ak_node *node, const ak_scale_role *role) {
-    ak_value_plan *result = &plans[node->results[0]->id];
+static void plan_common(ak_scale_plan *plans, const ak_node *node, const ak_scale_role *role) {
+    ak_scale_plan *result = &plans[node->results[0]->id];
     int lowest = MOST_EXPONENT;
     int most = MOST_EXPONENT;
     for (size_t i = 0; i < node->input_count; i++) {
@@ -146,7 +146,7 @@ static void plan_common(ak_value_plan *plans, const ak_node *node, const ak_scal
 }
 
 /* Shares `target` between two factors. A constant takes what it can, since that costs nothing. */
-static void share_exponent(ak_value_plan *plans, const ak_node *node, int target) {
+static void share_exponent(ak_scale_plan *plans, const ak_node *node, int target) {
     const ak_value *x = node->inputs[0].value;
     const ak_value *y = node->inputs[1].value;
     size_t first = y->is_constant || (ak_value_is_fixed(x) && !x->is_constant) ? 1 : 0;
@@ -157,14 +157,14 @@ static void share_exponent(ak_value_plan *plans, const ak_node *node, int target
     /* What neither has room for may cost the first some precision, but must not overflow it. */
     first_exponent = (int)ak_min(target - other_exponent, first_span.high);
 
-    ak_value_plan *result = &plans[node->results[0]->id];
+    ak_scale_plan *result = &plans[node->results[0]->id];
     result->operand_exponents[first] = first_exponent;
     result->operand_exponents[1 - first] = other_exponent;
     result->exponent = first_exponent + other_exponent;
 }
 
 /* The true scale if the accumulator is accurate and safe there, or else one at which it is. */
-static int sum_target(const ak_value_plan *result, const ak_node *node) {
+static int sum_target(const ak_scale_plan *result, const ak_node *node) {
     double terms =
         ak_node_flops(node) / 2 / (double)anekit_type_count(&node->results[0]->array.type);
     span allowed = span_for(result->sum_bound, AK_ANE_SUM_LIMIT / HEADROOM,
@@ -177,9 +177,9 @@ static int sum_target(const ak_value_plan *result, const ak_node *node) {
     return clamp_to(allowed.low > 0 ? allowed.low + SPARE_BITS : 0, allowed);
 }
 
-static void plan_quotient(ak_value_plan *plans, const ak_node *node) {
+static void plan_quotient(ak_scale_plan *plans, const ak_node *node) {
     const ak_value *x = node->inputs[0].value;
-    ak_value_plan *result = &plans[node->results[0]->id];
+    ak_scale_plan *result = &plans[node->results[0]->id];
     int divisor = plans[node->inputs[1].value->id].exponent;
     int target = clamp_to(plans[x->id].exponent - divisor, result_span(result));
     result->operand_exponents[0] = (int)ak_min(target + divisor, operand_span(plans, x).high);
@@ -187,12 +187,12 @@ static void plan_quotient(ak_value_plan *plans, const ak_node *node) {
     result->exponent = result->operand_exponents[0] - divisor;
 }
 
-static void plan_node(ak_value_plan *plans, const ak_node *node) {
+static void plan_node(ak_scale_plan *plans, const ak_node *node) {
     ak_scale_role role = ak_scale_role_of(node);
     if (role.kind == AK_SCALE_NONE) {
         return;
     }
-    ak_value_plan *result = &plans[node->results[0]->id];
+    ak_scale_plan *result = &plans[node->results[0]->id];
     int first = plans[node->inputs[0].value->id].exponent;
     if (role.kind == AK_SCALE_EXACT) {
         result->operand_exponents[0] = first;
@@ -214,27 +214,27 @@ static void plan_node(ak_value_plan *plans, const ak_node *node) {
 }
 
 /* Whether an operand that is out of range would, at another scale, lead to a better result. */
-static bool passes_gain_on(const ak_value_plan *plans, const ak_node *node,
+static bool passes_gain_on(const ak_scale_plan *plans, const ak_node *node,
                            const ak_scale_role *role) {
     bool gains = role->kind == AK_SCALE_SUM || role->kind == AK_SCALE_NORM;
     for (size_t i = 0; i < node->result_count; i++) {
-        const ak_value_plan *result = &plans[node->results[i]->id];
+        const ak_scale_plan *result = &plans[node->results[i]->id];
         gains |= result->gains_by_scale || clamp_to(0, comfortable_span(&result->range)) == 0;
     }
     return gains;
 }
 
-static bool is_tiny(const ak_value_plan *plan) {
+static bool is_tiny(const ak_scale_plan *plan) {
     return comfortable_span(&plan->range).low > 0;
 }
 
-static void note_uses(ak_value_plan *plans, const ak_node *node) {
+static void note_uses(ak_scale_plan *plans, const ak_node *node) {
     ak_scale_role role = ak_scale_role_of(node);
-    const ak_value_plan *result = &plans[node->results[0]->id];
+    const ak_scale_plan *result = &plans[node->results[0]->id];
     bool gains = passes_gain_on(plans, node, &role);
     for (size_t i = 0; i < node->input_count; i++) {
         const ak_value *operand = node->inputs[i].value;
-        ak_value_plan *plan = &plans[operand->id];
+        ak_scale_plan *plan = &plans[operand->id];
         if (ak_operand_takes_scale(node, &role, i)) {
             /* A tiny term of a sum of ordinary size is lost at any scale. */
             bool is_swamped = role.kind == AK_SCALE_COMMON && is_tiny(plan) && !is_tiny(result);
@@ -251,7 +251,7 @@ static void note_uses(ak_value_plan *plans, const ak_node *node) {
     }
 }
 
-static anekit_status decide(const ak_graph *graph, ak_value_plan *plans) {
+static anekit_status decide(const ak_graph *graph, ak_scale_plan *plans) {
     const ak_node **nodes = (const ak_node **)ak_alloc(graph->value_count + 1, sizeof *nodes);
     if (nodes == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
@@ -326,7 +326,7 @@ static anekit_status bound_sum(void *context, const ak_trace *trace, const ak_no
     }
     ak_value_range range = {0};
     ak_range_include(&range, &bounds);
-    ak_value_plan *plan = (ak_value_plan *)context + node->results[0]->id;
+    ak_scale_plan *plan = (ak_scale_plan *)context + node->results[0]->id;
     plan->sum_bound = fmax(plan->sum_bound, range.max);
     anekit_array_free(&bounds);
     ak_arrays_free(operands.arrays, node->input_count);
@@ -334,9 +334,9 @@ static anekit_status bound_sum(void *context, const ak_trace *trace, const ak_no
 }
 
 anekit_status ak_plan_scales(const ak_graph *graph, const anekit_calibration *calibration,
-                             ak_value_plan **out_plans) {
+                             ak_scale_plan **out_plans) {
     *out_plans = NULL;
-    ak_value_plan *plans = ak_alloc(graph->value_count + 1, sizeof *plans);
+    ak_scale_plan *plans = ak_alloc(graph->value_count + 1, sizeof *plans);
     if (plans == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }

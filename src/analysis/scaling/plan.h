@@ -11,7 +11,7 @@
 #include "base/fp16.h"
 
 /* What is known and decided about one value. */
-typedef struct ak_value_plan {
+typedef struct ak_scale_plan {
     ak_value_range range;
     double sum_bound;    /* of a sum: the most that the magnitudes of its terms added up to */
     bool gains_by_scale; /* some use can take it at another scale, and is the better for it */
@@ -21,15 +21,15 @@ typedef struct ak_value_plan {
     /* Of a node's first result: the exponents at which the node takes its first two operands that
      * take a scale. Any further ones are taken as the first. */
     int operand_exponents[2];
-} ak_value_plan;
+} ak_scale_plan;
 
 /* Measures the graph on the samples and decides. The plans are by value id; release with ak_free.
  */
 anekit_status ak_plan_scales(const ak_graph *graph, const anekit_calibration *calibration,
-                             ak_value_plan **out_plans);
+                             ak_scale_plan **out_plans);
 
 /* The graph with those scales. Its inputs and outputs are at their true scale. */
-anekit_status ak_apply_scales(const ak_graph *graph, const ak_value_plan *plans,
+anekit_status ak_apply_scales(const ak_graph *graph, const ak_scale_plan *plans,
                               ak_graph **out_graph);
 
 #endif

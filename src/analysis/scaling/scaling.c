@@ -2,6 +2,7 @@
 #include "anekit/scaling.h"
 
 #include "analysis/scaling/plan.h"
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "ir/model.h"
 #include "passes/specialize.h"
@@ -29,19 +30,19 @@ static size_t count_nodes(const ak_graph *graph) {
     return count;
 }
 
-static bool still_overflows(const ak_value *value, const ak_value_plan *plan) {
+static bool still_overflows(const ak_value *value, const ak_scale_plan *plan) {
     bool is_held_true = plan->exponent >= 0 || plan->is_needed_true;
     return value->array.type.dtype == ANEKIT_FP16 &&
            ((is_held_true && plan->range.max > AK_FP16_MAX) ||
             (plan->is_needed_true && plan->range.min < -AK_FP16_MAX));
 }
 
-static anekit_status take_stock(scaling_job *job, const ak_value_plan *plans) {
+static anekit_status take_stock(scaling_job *job, const ak_scale_plan *plans) {
     AK_EACH_NODE (node, &job->graph->body) {
         bool is_sum = ak_scale_role_of(node).kind == AK_SCALE_SUM;
         for (size_t i = 0; i < node->result_count; i++) {
             const ak_value *value = node->results[i];
-            const ak_value_plan *plan = &plans[value->id];
+            const ak_scale_plan *plan = &plans[value->id];
             job->summary.sums_raised += is_sum && plan->exponent > 0;
             job->summary.sums_lowered += is_sum && plan->exponent < 0;
             job->summary.values_scaled += !is_sum && plan->exponent != 0;
@@ -58,7 +59,7 @@ static anekit_status take_stock(scaling_job *job, const ak_value_plan *plans) {
 }
 
 static anekit_status scale(scaling_job *job) {
-    ak_value_plan *plans = NULL;
+    ak_scale_plan *plans = NULL;
     ak_graph *scaled = NULL;
     AK_TRY(ak_plan_scales(job->graph, job->calibration, &plans));
     anekit_status status = take_stock(job, plans);
@@ -116,11 +117,10 @@ anekit_status anekit_legalize_calibrated(const anekit_model *model,
                                          const anekit_calibration *calibration,
                                          anekit_model **out_model,
                                          anekit_scaling_summary *out_summary) {
-    if (model == NULL || calibration == NULL || out_model == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "range scaling needs a model, samples and a result");
-    }
+    AK_REQUIRE(out_model);
     *out_model = NULL;
+    AK_REQUIRE(model);
+    AK_REQUIRE(calibration);
     scaling_job job = {calibration};
     anekit_status status = carry_out(
         &job, model, options != NULL ? options : &(anekit_legalize_options){0}, out_model);

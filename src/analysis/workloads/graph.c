@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/workloads/weights.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "ir/emit.h"
@@ -269,10 +270,9 @@ anekit_status ak_recipe_build(const ak_recipe *recipe, const uint64_t *seed,
 
 anekit_status anekit_workload_build(const anekit_workload *workload, uint64_t seed,
                                     anekit_model **out_model) {
-    if (workload == NULL || out_model == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_workload_build was given a null pointer");
-    }
+    AK_REQUIRE(out_model);
     *out_model = NULL;
+    AK_REQUIRE(workload);
     ak_recipe recipe;
     AK_TRY(ak_recipe_parse(workload, &recipe));
     return ak_recipe_build(&recipe, &seed, out_model);

@@ -2,6 +2,7 @@
 #include "analysis/workloads/observations.h"
 
 #include "analysis/workloads/recipe.h"
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "ir/model.h"
 
@@ -34,10 +35,9 @@ static anekit_status outline_workload(const anekit_workload *row, ak_outline *ou
 
 anekit_status anekit_workload_plan(const anekit_workload *workload, const anekit_cost_model *costs,
                                    anekit_plan **out_plan) {
-    if (workload == NULL || out_plan == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_workload_plan was given a null pointer");
-    }
+    AK_REQUIRE(out_plan);
     *out_plan = NULL;
+    AK_REQUIRE(workload);
     ak_outline outline = {0};
     anekit_status status = outline_workload(workload, &outline);
     if (status == ANEKIT_OK) {

@@ -335,3 +335,15 @@ anekit_status ak_recipe_parse(const anekit_workload *workload, ak_recipe *out_re
     }
     return settle_sizes(self.family, out_recipe);
 }
+
+void ak_recipe_identify(const ak_recipe *recipe, ak_text *text) {
+    ak_text_format(text, "%d %a", (int)recipe->input, recipe->zeros);
+    for (size_t i = 0; i < AK_COUNT_OF(keys); i++) {
+        const int64_t *value = (const int64_t *)((const char *)recipe + keys[i].offset);
+        ak_text_format(text, " %lld", (long long)*value);
+    }
+    for (size_t i = 0; i < recipe->stage_count; i++) {
+        const ak_recipe_stage *stage = &recipe->stages[i];
+        ak_text_format(text, " %d%s", (int)stage->kind, stage->op != NULL ? stage->op->name : "");
+    }
+}

@@ -3,6 +3,7 @@
 #define AK_ANALYSIS_WORKLOADS_RECIPE_H
 
 #include "anekit/workloads.h"
+#include "base/text.h"
 #include "ir/op.h"
 
 #define AK_MOST_STAGES 16
@@ -64,6 +65,9 @@ typedef struct ak_recipe {
 } ak_recipe;
 
 anekit_status ak_recipe_parse(const anekit_workload *workload, ak_recipe *out_recipe);
+
+/* Appends text that is the same for two recipes only if they describe the same workload. */
+void ak_recipe_identify(const ak_recipe *recipe, ak_text *text);
 
 /* With a null `seed` the weights are absent, which is enough to plan. */
 anekit_status ak_recipe_build(const ak_recipe *recipe, const uint64_t *seed,

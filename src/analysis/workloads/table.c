@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/workloads/recipe.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -188,11 +189,10 @@ static anekit_status read_table(owned_table *owner, const char *path) {
     return ANEKIT_OK;
 }
 
-anekit_status anekit_workloads_read(const char *path, anekit_workload_table **out_table) {
-    if (path == NULL || out_table == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_workloads_read was given a null pointer");
-    }
+anekit_status anekit_workloads_load(const char *path, anekit_workload_table **out_table) {
+    AK_REQUIRE(out_table);
     *out_table = NULL;
+    AK_REQUIRE(path);
     owned_table *owner = ak_alloc(1, sizeof *owner);
     if (owner == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
@@ -246,10 +246,9 @@ static void print_cell(ak_text *text, const column *spec, const anekit_workload 
 }
 
 anekit_status anekit_workloads_print(const anekit_workload_table *table, anekit_data *out_text) {
-    if (table == NULL || out_text == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_workloads_print was given a null pointer");
-    }
+    AK_REQUIRE(out_text);
     *out_text = (anekit_data){0};
+    AK_REQUIRE(table);
     ak_text text = {0};
     for (size_t row = 0; row <= table->row_count; row++) {
         for (size_t i = 0; i < AK_COUNT_OF(columns); i++) {
@@ -270,10 +269,8 @@ anekit_status anekit_workloads_print(const anekit_workload_table *table, anekit_
     return ANEKIT_OK;
 }
 
-anekit_status anekit_workloads_write(const anekit_workload_table *table, const char *path) {
-    if (path == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_workloads_write was given a null path");
-    }
+anekit_status anekit_workloads_save(const anekit_workload_table *table, const char *path) {
+    AK_REQUIRE(path);
     anekit_data text = {0};
     AK_TRY(anekit_workloads_print(table, &text));
     anekit_status status = ak_file_write(path, text.bytes, text.size);

@@ -5,6 +5,7 @@
 #include "analysis/quantile.h"
 #include "analysis/workloads/observations.h"
 #include "analysis/workloads/recipe.h"
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "base/name_map.h"
 
@@ -69,16 +70,18 @@ static void predict(ak_observations *all, size_t fold, const anekit_cost_model *
 
 /* A workload is known by its recipe, however its params are spelled, and on whichever chip. */
 static anekit_status find_group_key(const anekit_workload *row, anekit_folds folds, ak_arena *arena,
-                                    const char **out_key, size_t *out_size) {
+                                    const char **out_key) {
     if (folds == ANEKIT_FOLDS_BY_SOURCE) {
         *out_key = row->source != NULL ? row->source : "-";
-        *out_size = strlen(*out_key);
         return ANEKIT_OK;
     }
-    ak_recipe *recipe = ak_arena_alloc(arena, 1, sizeof *recipe);
-    *out_key = (const char *)recipe;
-    *out_size = sizeof *recipe;
-    return recipe != NULL ? ak_recipe_parse(row, recipe) : ANEKIT_OUT_OF_MEMORY;
+    ak_recipe recipe;
+    AK_TRY(ak_recipe_parse(row, &recipe));
+    ak_text text = {0};
+    ak_recipe_identify(&recipe, &text);
+    *out_key = text.status == ANEKIT_OK ? ak_arena_string(arena, text.data, text.size) : NULL;
+    ak_text_free(&text);
+    return *out_key != NULL ? ANEKIT_OK : ANEKIT_OUT_OF_MEMORY;
 }
 
 /* Groups are dealt to the folds in the order in which they first appear. */
@@ -89,13 +92,12 @@ static anekit_status deal_folds(ak_observations *all, anekit_folds folds, size_t
     size_t most = folds == ANEKIT_FOLDS_BY_SOURCE ? SIZE_MAX : WORKLOAD_FOLDS;
     for (size_t i = 0; i < all->count && status == ANEKIT_OK; i++) {
         const char *key = NULL;
-        size_t size = 0;
-        status = find_group_key(all->items[i].row, folds, &arena, &key, &size);
+        status = find_group_key(all->items[i].row, folds, &arena, &key);
         const ak_observation *first =
-            status == ANEKIT_OK ? ak_name_map_get(&firsts, key, size) : NULL;
+            status == ANEKIT_OK ? ak_name_map_get(&firsts, key, strlen(key)) : NULL;
         all->items[i].fold = first != NULL ? first->fold : firsts.count % most;
         if (status == ANEKIT_OK && first == NULL) {
-            status = ak_name_map_put(&firsts, key, size, &all->items[i]);
+            status = ak_name_map_put(&firsts, key, strlen(key), &all->items[i]);
         }
     }
     *out_count = firsts.count < most ? firsts.count : most;
@@ -188,10 +190,9 @@ static anekit_status fit(const anekit_workload_table *table, const anekit_fit_op
 anekit_status anekit_cost_model_fit(const anekit_workload_table *table,
                                     const anekit_fit_options *options,
                                     anekit_cost_model **out_costs) {
-    if (table == NULL || out_costs == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_cost_model_fit was given a null pointer");
-    }
+    AK_REQUIRE(out_costs);
     *out_costs = NULL;
+    AK_REQUIRE(table);
     ak_observations all = {0};
     anekit_status status =
         fit(table, options != NULL ? options : &(anekit_fit_options){0}, &all, out_costs);
@@ -202,10 +203,9 @@ anekit_status anekit_cost_model_fit(const anekit_workload_table *table,
 anekit_status anekit_workloads_score(const anekit_workload_table *table,
                                      const anekit_cost_model *costs,
                                      anekit_accuracy *out_accuracy) {
-    if (table == NULL || out_accuracy == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_workloads_score was given a null pointer");
-    }
+    AK_REQUIRE(out_accuracy);
     *out_accuracy = (anekit_accuracy){0};
+    AK_REQUIRE(table);
     ak_observations all = {0};
     anekit_status status = ak_observe(table, NULL, &all);
     if (status == ANEKIT_OK) {
@@ -219,11 +219,9 @@ anekit_status anekit_workloads_score(const anekit_workload_table *table,
 anekit_status anekit_workloads_cross_validate(const anekit_workload_table *table,
                                               const anekit_fit_options *options, anekit_folds folds,
                                               anekit_accuracy *out_accuracy) {
-    if (table == NULL || out_accuracy == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_workloads_cross_validate was given a null pointer");
-    }
+    AK_REQUIRE(out_accuracy);
     *out_accuracy = (anekit_accuracy){0};
+    AK_REQUIRE(table);
     anekit_fit_options chosen = options != NULL ? *options : (anekit_fit_options){0};
     ak_observations all = {0};
     size_t latencies = 0;

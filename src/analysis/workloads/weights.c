@@ -4,9 +4,7 @@
 
 #include "base/memory.h"
 #include "ir/emit.h"
-
-#define PI 3.14159265358979323846
-#define LARGEST_CODE 127
+#include "passes/quantize_weights.h"
 
 static double random_sign(ak_random *random) {
     return (ak_random_next(random) & 1U) != 0 ? 1 : -1;
@@ -25,7 +23,7 @@ static anekit_status draw(const anekit_array *array, double amplitude, double ze
     }
     double *signs = cosines + period;
     for (int64_t i = 0; i < period; i++) {
-        cosines[i] = amplitude * cos(2 * PI * (double)i / (double)period);
+        cosines[i] = amplitude * cos(2 * M_PI * (double)i / (double)period);
     }
     for (int64_t term = 0; term < terms; term++) {
         signs[term] = random_sign(random);
@@ -58,7 +56,7 @@ ak_value *ak_workload_weights(anekit_builder *builder, const ak_recipe *recipe,
     ak_value *weights = random != NULL ? ak_builder_blank(builder, &stored)
                                        : ak_builder_shared(builder, &stored, NULL, NULL);
     if (weights != NULL && random != NULL) {
-        double largest = stored.dtype == ANEKIT_INT8 ? LARGEST_CODE : amplitude;
+        double largest = stored.dtype == ANEKIT_INT8 ? AK_LARGEST_CODE : amplitude;
         ak_builder_note(builder, draw(&weights->array, largest, recipe->zeros, random));
     }
     if (stored.dtype == ANEKIT_FP16) {
@@ -66,7 +64,7 @@ ak_value *ak_workload_weights(anekit_builder *builder, const ak_recipe *recipe,
     }
     ak_value *scales = ak_builder_blank(builder, &(anekit_type){ANEKIT_FP16, 1, {type->dims[0]}});
     for (int64_t filter = 0; scales != NULL && filter < type->dims[0]; filter++) {
-        anekit_array_set(&scales->array, filter, amplitude / LARGEST_CODE);
+        anekit_array_set(&scales->array, filter, amplitude / AK_LARGEST_CODE);
     }
     return ak_emit(builder, AK_OP_constexpr_affine_dequantize,
                    ANEKIT_ARGS({"quantized_data", weights}, {"scale", scales},

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "anekit/hwx_mac.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/file.h"
 #include "engines/ane/foundation.h"
@@ -85,7 +86,9 @@ anekit_status anekit_hwx_compile_with_apple(const anekit_model *model,
                                             const anekit_compile_options *options,
                                             anekit_hwx **out_hwx) {
     static const ak_symbol symbol = {"ANECCompile", (void *)&compile_network};
+    AK_REQUIRE(out_hwx);
     *out_hwx = NULL;
+    AK_REQUIRE(model);
     anekit_compile_options chosen = options == NULL ? (anekit_compile_options){0} : *options;
     const ak_chip *chip = NULL;
     const anekit_function *function = NULL;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "anekit/hwx_mac.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -182,7 +183,10 @@ static anekit_status install(anekit_installed *installed, anekit_hwx *hwx) {
 
 anekit_status anekit_hwx_install(anekit_hwx *hwx, anekit_emulator *emulator,
                                  anekit_installed **out_installed) {
+    AK_REQUIRE(out_installed);
     *out_installed = NULL;
+    AK_REQUIRE(hwx);
+    AK_REQUIRE(emulator);
     AK_TRY(check_program(hwx, emulator));
     AK_TRY(check_machine(hwx));
     anekit_installed *installed = ak_alloc(1, sizeof *installed);
@@ -260,6 +264,7 @@ static anekit_status evaluate(anekit_installed *installed) {
 }
 
 anekit_status anekit_installed_run(anekit_installed *installed) {
+    AK_REQUIRE(installed);
     AK_TRY(ak_objc_check_process());
     AK_TRY(copy_tensors(installed, false));
     void *pool = ak_objc.push_pool();

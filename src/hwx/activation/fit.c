@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "anekit/activation.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/fp16.h"
 #include "base/memory.h"
@@ -184,7 +185,7 @@ static void try_odd(const curve *truth, point *room, best_fit *best) {
 }
 
 /* The function at every fp16 of the interval. */
-static anekit_status sample(anekit_pointwise *function, void *context, double low, double high,
+static anekit_status sample(anekit_pointwise *function, void *user, double low, double high,
                             curve *truth) {
     int largest = (int)AK_HALF_INFINITY - 1;
     for (int rank = -largest; rank <= largest; rank++) {
@@ -193,7 +194,7 @@ static anekit_status sample(anekit_pointwise *function, void *context, double lo
         if (x < low || x > high) {
             continue;
         }
-        double y = function(context, x);
+        double y = function(user, x);
         if (!(fabs(y) <= AK_FP16_MAX)) {
             return ak_fail(ANEKIT_INVALID_ARGUMENT,
                            "the function is %g at %g, which fp16 cannot hold; narrow the interval",
@@ -208,17 +209,19 @@ static anekit_status sample(anekit_pointwise *function, void *context, double lo
     return ANEKIT_OK;
 }
 
-anekit_status anekit_activation_fit(anekit_pointwise *function, void *context, double low,
-                                    double high, anekit_activation *out_table,
+anekit_status anekit_activation_fit(anekit_pointwise *function, void *user, double low, double high,
+                                    anekit_activation *out_table,
                                     anekit_activation_error *out_error) {
-    if (function == NULL || !(low < high)) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "a fit needs a function, and low below high");
+    AK_REQUIRE(function);
+    AK_REQUIRE(out_table);
+    if (!(low < high)) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "a fit needs low below high");
     }
     curve truth = {ak_alloc(2 * (size_t)AK_HALF_PATTERNS, sizeof(point)), 0};
     if (truth.points == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    anekit_status status = sample(function, context, low, high, &truth);
+    anekit_status status = sample(function, user, low, high, &truth);
     if (status == ANEKIT_OK) {
         best_fit best = {0};
         try_form(&truth, &truth, (candidate){AK_ANE_AROUND_ZERO, SEGMENTS / 2}, &best);

@@ -8,6 +8,7 @@
 
 #include "anekit/activation.h"
 #include "anekit/npy.h"
+#include "base/arguments.h"
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -77,6 +78,9 @@ static anekit_status fit_list(sample_list *list, anekit_activation *out_table,
 anekit_status anekit_activation_fit_samples(const double *x, const double *y, size_t count,
                                             anekit_activation *out_table,
                                             anekit_activation_error *out_error) {
+    AK_REQUIRE(x);
+    AK_REQUIRE(y);
+    AK_REQUIRE(out_table);
     sample_list list = {0};
     anekit_status status = ANEKIT_OK;
     for (size_t index = 0; index < count && status == ANEKIT_OK; index++) {
@@ -236,6 +240,8 @@ static anekit_status read_file(const char *path, const ak_bytes *file, anekit_ac
 
 anekit_status anekit_activation_load(const char *path, anekit_activation *out_table,
                                      anekit_activation_error *out_error) {
+    AK_REQUIRE(path);
+    AK_REQUIRE(out_table);
     ak_bytes *file = NULL;
     AK_TRY(ak_bytes_map(path, &file));
     anekit_status status = read_file(path, file, out_table, out_error);
@@ -244,5 +250,7 @@ anekit_status anekit_activation_load(const char *path, anekit_activation *out_ta
 }
 
 anekit_status anekit_activation_save(const char *path, const anekit_activation *table) {
+    AK_REQUIRE(path);
+    AK_REQUIRE(table);
     return ak_file_write(path, table, sizeof *table);
 }

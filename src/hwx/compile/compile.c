@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/arguments.h"
 #include "hwx/compile/lower.h"
 #include "hwx/compile/passes.h"
 #include "ir/model.h"
@@ -65,10 +66,9 @@ static anekit_status run_passes(const ak_graph *graph, const anekit_hwx_options 
 
 anekit_status anekit_hwx_compile(const anekit_model *model, const anekit_hwx_options *options,
                                  anekit_hwx **out_hwx, anekit_hwx_report *out_report) {
-    if (model == NULL || out_hwx == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_hwx_compile needs a model and a result");
-    }
+    AK_REQUIRE(out_hwx);
     *out_hwx = NULL;
+    AK_REQUIRE(model);
     const anekit_hwx_options chosen = options != NULL ? *options : (anekit_hwx_options){0};
     ak_schedule schedule = {0};
     const anekit_function *function = NULL;

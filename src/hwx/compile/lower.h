@@ -2,7 +2,7 @@
 #ifndef AK_HWX_COMPILE_LOWER_H
 #define AK_HWX_COMPILE_LOWER_H
 
-#include "anekit/compile.h"
+#include "anekit/hwx_compile.h"
 #include "hwx/compile/strided.h"
 #include "ir/call.h"
 #include "kernels/ane/table.h"

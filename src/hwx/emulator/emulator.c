@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "hwx/emulator/step.h"
 
@@ -161,7 +162,9 @@ static anekit_status prepare(anekit_emulator *emulator) {
 
 anekit_status anekit_emulator_create(const anekit_hwx *hwx, const anekit_emulator_options *options,
                                      anekit_emulator **out_emulator) {
+    AK_REQUIRE(out_emulator);
     *out_emulator = NULL;
+    AK_REQUIRE(hwx);
     AK_TRY(check_program(hwx));
     anekit_emulator *emulator = ak_alloc(1, sizeof *emulator);
     if (emulator == NULL) {
@@ -194,8 +197,10 @@ void anekit_emulator_free(anekit_emulator *emulator) {
 }
 
 const anekit_hazard *anekit_emulator_hazards(const anekit_emulator *emulator, size_t *out_count) {
-    *out_count = emulator->hazards.count;
-    return emulator->hazards.items;
+    if (out_count != NULL) {
+        *out_count = emulator != NULL ? emulator->hazards.count : 0;
+    }
+    return emulator != NULL ? emulator->hazards.items : NULL;
 }
 
 const anekit_hwx *ak_emulator_program(const anekit_emulator *emulator) {
@@ -226,6 +231,7 @@ static anekit_status run_step(const ak_hwx_step *step, const ak_hwx_bench *bench
 }
 
 anekit_status anekit_emulator_run(anekit_emulator *emulator) {
+    AK_REQUIRE(emulator);
     for (size_t index = 0; index < emulator->hwx->task_count; index++) {
         const ak_hwx_step *step = &emulator->steps[index];
         AK_TRY(ak_with_context(run_step(step, &emulator->bench), "task %zu", index));

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/random.h"
 #include "hwx/emulator/emulator.h"
 #include "hwx/emulator/step.h"
@@ -48,6 +49,9 @@ static anekit_status copy_row(const anekit_array *from, int64_t first, const ane
 
 anekit_status anekit_emulator_write(anekit_emulator *emulator, const char *name,
                                     const anekit_array *array) {
+    AK_REQUIRE(emulator);
+    AK_REQUIRE(array);
+    AK_REQUIRE(array->data);
     const anekit_hwx_tensor *tensor = NULL;
     AK_TRY(find_tensor(ak_emulator_program(emulator), name, false, &tensor));
     AK_TRY(ak_type_validate(&array->type));
@@ -69,6 +73,7 @@ anekit_status anekit_emulator_write(anekit_emulator *emulator, const char *name,
 
 anekit_status anekit_emulator_write_random(anekit_emulator *emulator, const char *name,
                                            uint64_t seed) {
+    AK_REQUIRE(emulator);
     const anekit_hwx_tensor *tensor = NULL;
     AK_TRY(find_tensor(ak_emulator_program(emulator), name, false, &tensor));
     anekit_array array;
@@ -89,7 +94,9 @@ anekit_status anekit_emulator_write_random(anekit_emulator *emulator, const char
 
 anekit_status anekit_emulator_read(const anekit_emulator *emulator, const char *name,
                                    anekit_array *out_array) {
+    AK_REQUIRE(out_array);
     *out_array = (anekit_array){0};
+    AK_REQUIRE(emulator);
     const anekit_hwx_tensor *tensor = NULL;
     AK_TRY(find_tensor(ak_emulator_program(emulator), name, true, &tensor));
     AK_TRY(anekit_array_create(&tensor->type, out_array));

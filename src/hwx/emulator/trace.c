@@ -27,5 +27,5 @@ void ak_hwx_trace_step(const ak_hwx_step *step, size_t number, const ak_hwx_benc
         trace.least = fmin(trace.least, value);
         trace.greatest = fmax(trace.greatest, value);
     }
-    options->trace(options->trace_context, &trace);
+    options->trace(options->user, &trace);
 }

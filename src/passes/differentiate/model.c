@@ -1,6 +1,7 @@
 /* Differentiation of whole models, for the public API. */
 
 #include "ir/model.h"
+#include "base/arguments.h"
 #include "base/memory.h"
 #include "passes/differentiate.h"
 #include "passes/differentiate/weights.h"
@@ -79,18 +80,16 @@ anekit_status anekit_differentiate(const anekit_model *model,
 anekit_status anekit_differentiate_pair(const anekit_model *model,
                                         const anekit_gradient_options *options,
                                         anekit_model **out_forward, anekit_model **out_backward) {
-    if (out_backward == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_differentiate_pair: out_backward is null");
-    }
+    AK_REQUIRE(out_backward);
     *out_backward = NULL;
     return differentiate(model, options, out_forward, out_backward);
 }
 
 anekit_status anekit_expose_weights(const anekit_model *model, const anekit_expose_options *options,
                                     anekit_model **out_model, anekit_weights *out_weights) {
-    if (out_weights == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_expose_weights: out_weights is null");
-    }
+    AK_REQUIRE(out_model);
+    *out_model = NULL;
+    AK_REQUIRE(out_weights);
     *out_weights = (anekit_weights){0};
     anekit_expose_options chosen = options != NULL ? *options : (anekit_expose_options){0};
     const ak_graph *function = NULL;

@@ -11,18 +11,18 @@ static double joining_us(ak_way way, const ak_rates *rates) {
     return way.split != ANEKIT_SPLIT_NONE ? AK_RATE(rates, split_us) : 0;
 }
 
-static double chain_us(const ak_work *work, const ak_chain *chain, ak_way way,
+static double chain_us(const ak_work *work, const ak_layer_chain *chain, ak_way way,
                        const ak_rates *rates) {
     double us = joining_us(way, rates);
     for (size_t i = chain->first; i < chain->end; i += work->layers[i].repeats) {
-        const ak_layer *layer = &work->layers[i];
+        const ak_fused_layer *layer = &work->layers[i];
         us += (double)layer->repeats * ak_time_layer(&layer->load, way, rates).us;
     }
     return us;
 }
 
 /* Tiles keep tensors on chip but reload the weights, so a compiler weighs them, and a split too. */
-static ak_way choose_way(const ak_work *work, const ak_chain *chain, const ak_rates *rates) {
+static ak_way choose_way(const ak_work *work, const ak_layer_chain *chain, const ak_rates *rates) {
     const ak_way ways[] = {
         {AK_TILED, chain->tiles, ANEKIT_SPLIT_NONE},      {AK_WHOLE, 1, ANEKIT_SPLIT_NONE},
         {AK_TILED, chain->tiles, ANEKIT_SPLIT_POSITIONS}, {AK_WHOLE, 1, ANEKIT_SPLIT_POSITIONS},
@@ -54,7 +54,7 @@ static void add_layers(ak_call_time *call, const ak_layer_time *time, size_t cou
     call->microjoules += times * time->microjoules;
 }
 
-static void add_chain(ak_call_time *call, const ak_work *work, const ak_chain *chain,
+static void add_chain(ak_call_time *call, const ak_work *work, const ak_layer_chain *chain,
                       const ak_rates *rates, ak_layer_time *out_layers) {
     ak_way way = choose_way(work, chain, rates);
     for (size_t i = chain->first; i < chain->end; i += work->layers[i].repeats) {

@@ -24,7 +24,7 @@ typedef struct chainer {
     tensor *tensors; /* the result of each layer */
 } chainer;
 
-static double result_bytes(const ak_layer *layer) {
+static double result_bytes(const ak_fused_layer *layer) {
     return layer->result != NULL ? ak_padded_bytes(&layer->result->array.type, AK_INNER_ROW_BYTES)
                                  : 0;
 }
@@ -72,7 +72,7 @@ static int64_t common_extent(int64_t a, int64_t b) {
 }
 
 /* 0 if no tile is small enough. */
-static int64_t count_tiles(const ak_chip *chip, double live_bytes, ak_span span) {
+static int64_t count_tiles(const ak_chip *chip, double live_bytes, ak_extents span) {
     int64_t rows = ak_max(span.rows, 1);
     int64_t columns = ak_max(span.columns, 1);
     int64_t live = (int64_t)fmin(live_bytes, (double)AK_MAX_ELEMENTS);
@@ -83,7 +83,7 @@ static int64_t count_tiles(const ak_chip *chip, double live_bytes, ak_span span)
     if (span.batch <= 1) {
         return 0;
     }
-    ak_span image = {span.rows, span.columns, 1};
+    ak_extents image = {span.rows, span.columns, 1};
     return span.batch * count_tiles(chip, live_bytes / (double)span.batch, image);
 }
 
@@ -105,16 +105,16 @@ static bool reads_weights_from(const ak_work *work, size_t first, size_t index) 
     return false;
 }
 
-static ak_chain find_chain(const chainer *self, size_t first) {
+static ak_layer_chain find_chain(const chainer *self, size_t first) {
     const ak_work *work = self->work;
-    ak_chain chain = {.first = first, .end = first + 1, .tiles = 1};
-    ak_span span = work->layers[first].span;
+    ak_layer_chain chain = {.first = first, .end = first + 1, .tiles = 1};
+    ak_extents span = work->layers[first].span;
     double peak = 0;
     for (; chain.end < work->layer_count; chain.end++) {
-        ak_span next = work->layers[chain.end].span;
-        ak_span common = {common_extent(span.rows, next.rows),
-                          common_extent(span.columns, next.columns),
-                          ak_min(span.batch, next.batch)};
+        ak_extents next = work->layers[chain.end].span;
+        ak_extents common = {common_extent(span.rows, next.rows),
+                             common_extent(span.columns, next.columns),
+                             ak_min(span.batch, next.batch)};
         if (common.rows + common.columns == 0 || reads_weights_from(work, first, chain.end)) {
             break;
         }
@@ -160,14 +160,14 @@ static void add_flows(chainer *self, ak_residence residence) {
         }
     }
     for (size_t i = 0; i < work->layer_count; i++) {
-        ak_layer *layer = &work->layers[i];
+        ak_fused_layer *layer = &work->layers[i];
         double written = self->tensors[i].is_written[residence] ? self->tensors[i].bytes : 0;
         layer->load.flows[residence].output = fmax(written, layer->exported_bytes);
     }
 }
 
-static void finish_chain(const chainer *self, ak_chain *chain) {
-    ak_layer *layers = self->work->layers;
+static void finish_chain(const chainer *self, ak_layer_chain *chain) {
+    ak_fused_layer *layers = self->work->layers;
     double patches = 0;
     for (size_t i = chain->first; i < chain->end; i++) {
         patches = i == chain->first || layers[i].kernel != NULL ? layers[i].patches : patches;
@@ -185,7 +185,7 @@ static void find_resident_weights(const chainer *self) {
     double capacity = (double)(self->chip->weight_bytes_a_core * self->chip->cores);
     const ak_value *loaded = NULL;
     for (size_t i = 0; i < self->work->layer_count; i++) {
-        ak_layer *layer = &self->work->layers[i];
+        ak_fused_layer *layer = &self->work->layers[i];
         if (layer->kernel != NULL) {
             layer->load.array.are_weights_resident =
                 layer->kernel == loaded && layer->load.array.weight_bytes <= capacity;
@@ -197,7 +197,7 @@ static void find_resident_weights(const chainer *self) {
 anekit_status ak_find_chains(const ak_surveyor *surveyor, ak_work *work) {
     chainer self = {surveyor->chip, work};
     self.tensors = ak_arena_alloc(surveyor->arena, work->layer_count, sizeof(tensor));
-    work->chains = ak_arena_alloc(surveyor->arena, work->layer_count, sizeof(ak_chain));
+    work->chains = ak_arena_alloc(surveyor->arena, work->layer_count, sizeof(ak_layer_chain));
     if (self.tensors == NULL || work->chains == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }

@@ -1,6 +1,7 @@
 /* A cost model as JSON: {"format", "version", "parameters": {NAME: {SCOPE: value}}}. */
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "formats/json.h"
@@ -70,10 +71,9 @@ static anekit_status read_document(anekit_cost_model *costs, json_t *root) {
 }
 
 anekit_status anekit_cost_model_load(const char *path, anekit_cost_model **out_costs) {
-    if (path == NULL || out_costs == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_cost_model_load was given a null pointer");
-    }
+    AK_REQUIRE(out_costs);
     *out_costs = NULL;
+    AK_REQUIRE(path);
     json_t *root = NULL;
     AK_TRY(ak_json_load(path, &root));
     anekit_cost_model costs = *ak_costs_or_built_in(NULL);
@@ -102,9 +102,7 @@ static bool add_changes(json_t *parameters, const anekit_cost_model *costs) {
 }
 
 anekit_status anekit_cost_model_save(const anekit_cost_model *costs, const char *path) {
-    if (path == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_cost_model_save was given a null path");
-    }
+    AK_REQUIRE(path);
     json_t *root = json_pack("{ss si s{}}", "format", FORMAT, "version", VERSION, "parameters");
     bool is_whole = root != NULL && add_changes(json_object_get(root, "parameters"), costs);
     if (is_whole && !anekit_cost_model_is_from_ane(costs)) {

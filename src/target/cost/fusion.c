@@ -114,7 +114,7 @@ static bool is_affine(const ak_node *node, const ak_value *source) {
     return long_axes <= 1 && ak_same_shape(&source->array.type, &node->results[0]->array.type);
 }
 
-static bool can_ride(const ak_layer *layer, const ak_node *node, const ak_value *source) {
+static bool can_ride(const ak_fused_layer *layer, const ak_node *node, const ak_value *source) {
     if (node->op->id == AK_OP_quantize || node->op->id == AK_OP_cast) {
         return true;
     }
@@ -145,7 +145,7 @@ static void note_results(fuser *self, const ak_node *node, ak_value_note like) {
 static void add_read(void *context, const ak_value *operand) {
     fuser *self = context;
     ak_work *work = self->work;
-    ak_layer *layer = &work->layers[work->layer_count];
+    ak_fused_layer *layer = &work->layers[work->layer_count];
     bool is_fixed = ak_value_is_fixed(operand);
     /* Constant weights are counted apart, and settings are not data. */
     if (self->status != ANEKIT_OK ||
@@ -181,7 +181,7 @@ static void add_read(void *context, const ak_value *operand) {
 
 static size_t add_layer(fuser *self, const ak_node *node) {
     ak_work *work = self->work;
-    ak_layer *layer = &work->layers[work->layer_count];
+    ak_fused_layer *layer = &work->layers[work->layer_count];
     layer->node = node;
     layer->result = node->result_count > 0 ? node->results[0] : NULL;
     layer->first_read = work->read_count;
@@ -208,7 +208,7 @@ static size_t add_node(fuser *self, const ak_node *node) {
     if (!from.is_whole_result || !can_ride(&self->work->layers[from.maker], node, source)) {
         return add_layer(self, node);
     }
-    ak_layer *layer = &self->work->layers[from.maker];
+    ak_fused_layer *layer = &self->work->layers[from.maker];
     layer->result = node->results[0];
     layer->has_activation |= is_activation(node);
     layer->load.other_flops += ak_node_flops(node);
@@ -220,7 +220,7 @@ anekit_status ak_survey(ak_surveyor *surveyor, const ak_node *const *nodes, size
                         ak_work *out_work) {
     *out_work = (ak_work){.nodes = nodes, .node_count = count};
     out_work->node_layers = ak_arena_alloc(surveyor->arena, count, sizeof(size_t));
-    out_work->layers = ak_arena_alloc(surveyor->arena, count, sizeof(ak_layer));
+    out_work->layers = ak_arena_alloc(surveyor->arena, count, sizeof(ak_fused_layer));
     if (out_work->node_layers == NULL || out_work->layers == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }

@@ -25,11 +25,11 @@ double ak_padded_bytes(const anekit_type *type, int row_bytes) {
 }
 
 /* For work over a tensor of this type that needs the whole of each axis in `whole_axes`. */
-static ak_span span_of(const anekit_type *type, unsigned whole_axes) {
+static ak_extents span_of(const anekit_type *type, unsigned whole_axes) {
     unsigned from_end = (whole_axes << 2) >> type->rank;
-    return (ak_span){.rows = (from_end & 1U) != 0 ? 0 : size_from_end(type, 2),
-                     .columns = (from_end & 2U) != 0 ? 0 : size_from_end(type, 1),
-                     .batch = (whole_axes & 1U) != 0 ? 1 : size_from_end(type, 4)};
+    return (ak_extents){.rows = (from_end & 1U) != 0 ? 0 : size_from_end(type, 2),
+                        .columns = (from_end & 2U) != 0 ? 0 : size_from_end(type, 1),
+                        .batch = (whole_axes & 1U) != 0 ? 1 : size_from_end(type, 4)};
 }
 
 /* The axes that an op mixes or joins along. All of them, where that is not known. */
@@ -81,7 +81,7 @@ static ak_cost_id rate_of(const ak_node *node, const anekit_type *domain, unsign
 }
 
 /* The tensor whose elements the op visits. */
-static const anekit_type *domain_of(const ak_layer *layer) {
+static const anekit_type *domain_of(const ak_fused_layer *layer) {
     const ak_node *node = layer->node;
     if (layer->result == NULL) {
         return &node->inputs[node->input_count - 1].value->array.type;
@@ -91,7 +91,7 @@ static const anekit_type *domain_of(const ak_layer *layer) {
     return shrinks ? &node->inputs[0].value->array.type : &layer->result->array.type;
 }
 
-void ak_describe_layer(const ak_surveyor *surveyor, ak_layer *layer) {
+void ak_describe_layer(const ak_surveyor *surveyor, ak_fused_layer *layer) {
     const ak_node *node = layer->node;
     ak_op_category category = node->op->category;
     bool multiplies = category == AK_CATEGORY_CONVOLUTION || category == AK_CATEGORY_LINEAR ||

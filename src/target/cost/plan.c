@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "ir/model.h"
@@ -107,7 +108,7 @@ static anekit_status list_sources(reporter *self, const ak_outline_call *call, s
     return ANEKIT_OK;
 }
 
-static void describe_layer(const ak_layer *layer, const ak_layer_time *time,
+static void describe_layer(const ak_fused_layer *layer, const ak_layer_time *time,
                            anekit_plan_layer *out) {
     out->result = layer->result != NULL ? layer->result->array.type : (anekit_type){0};
     out->in_channels = layer->in_channels;
@@ -125,7 +126,7 @@ static void describe_layer(const ak_layer *layer, const ak_layer_time *time,
     out->bound = time->bound;
 }
 
-static void describe_hardware(const ak_chip *chip, const ak_layer *layer, ak_way way,
+static void describe_hardware(const ak_chip *chip, const ak_fused_layer *layer, ak_way way,
                               anekit_plan_layer *out) {
     const ak_array_load *array = &layer->load.array;
     const ak_flow *flow = &layer->load.flows[way.residence];
@@ -150,7 +151,8 @@ static void describe_layers(reporter *self, const ak_outline_call *call, const a
                             anekit_plan_segment *segment) {
     const ak_work *work = &call->work;
     double start_us = segment->start_us + segment->dispatch_us + segment->copy_us;
-    for (const ak_chain *chain = work->chains; chain < work->chains + work->chain_count; chain++) {
+    for (const ak_layer_chain *chain = work->chains; chain < work->chains + work->chain_count;
+         chain++) {
         for (size_t i = chain->first; i < chain->end; i++) {
             anekit_plan_layer *layer = &self->layers[segment->first_layer + i];
             describe_layer(&work->layers[i], &times[i], layer);
@@ -192,6 +194,7 @@ static anekit_status add_segment(reporter *self, const ak_outline_call *call) {
     describe_layers(self, call, times, segment);
     plan->layer_count += segment->layer_count;
     plan->latency_us += segment->latency_us;
+    plan->calls += call->is_on_ane;
     plan->flops += segment->flops;
     plan->ane_flops += call->is_on_ane ? segment->flops : 0;
     AK_TRY(list_ops(self, call, self->layers + segment->first_layer));
@@ -260,10 +263,9 @@ anekit_status ak_plan_from_outline(const ak_outline *outline, const anekit_cost_
 
 anekit_status anekit_plan_create(const anekit_model *model, const anekit_plan_options *options,
                                  anekit_plan **out_plan) {
-    if (model == NULL || out_plan == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_plan_create was given a null pointer");
-    }
+    AK_REQUIRE(out_plan);
     *out_plan = NULL;
+    AK_REQUIRE(model);
     anekit_plan_options chosen = options != NULL ? *options : (anekit_plan_options){0};
     const ak_graph *function = NULL;
     AK_TRY(anekit_model_find_function(model, chosen.function, &function));

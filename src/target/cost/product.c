@@ -34,7 +34,7 @@ typedef struct geometry {
     double spread_taps; /* the hardware dilates a kernel with taps of zero */
     bool is_wide;
     bool suits_winograd;
-    ak_span span;
+    ak_extents span;
 } geometry;
 
 static bool read_conv(const ak_node *node, geometry *shape) {
@@ -64,7 +64,7 @@ static bool read_conv(const ak_node *node, geometry *shape) {
                             window.kernel[2] == 3 && shape->spread_taps == 9 &&
                             window.in_channels > window.groups;
     if (is_dense && shape->taps == 1) {
-        shape->span = (ak_span){shape->height, shape->width, shape->batch};
+        shape->span = (ak_extents){shape->height, shape->width, shape->batch};
     }
     return true;
 }
@@ -100,13 +100,13 @@ static bool read_matmul(const ak_node *node, geometry *shape) {
     shape->kernels = anekit_type_count(&product.x_batch);
     shape->width = product.columns;
     if (ak_value_is_fixed(shape->kernel)) {
-        shape->span = (ak_span){0, product.columns, 1};
+        shape->span = (ak_extents){0, product.columns, 1};
     }
     return true;
 }
 
 /* einsum and attention, which legalization takes apart, as one product of as many operations. */
-static void read_compound(const ak_layer *layer, geometry *shape) {
+static void read_compound(const ak_fused_layer *layer, geometry *shape) {
     const anekit_type *result = &layer->result->array.type;
     shape->image = layer->node->inputs[0].value;
     shape->kernel = layer->node->inputs[1].value;
@@ -123,7 +123,7 @@ static bool has_elements(const ak_node *node) {
     return node->result_count == 1 && anekit_type_count(&node->results[0]->array.type) > 0;
 }
 
-static bool read_geometry(const ak_layer *layer, geometry *shape) {
+static bool read_geometry(const ak_fused_layer *layer, geometry *shape) {
     const ak_node *node = layer->node;
     switch (has_elements(node) ? node->op->id : AK_OP_COUNT) {
     case AK_OP_conv:
@@ -225,7 +225,8 @@ static void add_transposition(const ak_value *operand, ak_array_load *array) {
     }
 }
 
-static void describe_weights(const ak_surveyor *surveyor, const geometry *shape, ak_layer *layer) {
+static void describe_weights(const ak_surveyor *surveyor, const geometry *shape,
+                             ak_fused_layer *layer) {
     const ak_chip *chip = surveyor->chip;
     ak_array_load *array = &layer->load.array;
     const ak_value *codes = codes_of(shape->kernel);
@@ -276,7 +277,7 @@ static void describe_passes(const ak_chip *chip, const geometry *shape, ak_array
     array->is_in_notch = is_in_notch(chip, filter_bytes * array->lanes);
 }
 
-bool ak_describe_product(const ak_surveyor *surveyor, ak_layer *layer) {
+bool ak_describe_product(const ak_surveyor *surveyor, ak_fused_layer *layer) {
     geometry shape = {
         .groups = 1, .batch = 1, .kernels = 1, .height = 1, .taps = 1, .spread_taps = 1};
     if (!read_geometry(layer, &shape)) {

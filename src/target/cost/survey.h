@@ -12,10 +12,10 @@
 double ak_padded_bytes(const anekit_type *type, int row_bytes);
 
 /* Fills in a layer's span and arithmetic from its `node`. */
-void ak_describe_layer(const ak_surveyor *surveyor, ak_layer *layer);
+void ak_describe_layer(const ak_surveyor *surveyor, ak_fused_layer *layer);
 
 /* The same for a conv or a matrix product. False, and no change, if the node is neither. */
-bool ak_describe_product(const ak_surveyor *surveyor, ak_layer *layer);
+bool ak_describe_product(const ak_surveyor *surveyor, ak_fused_layer *layer);
 
 /* Groups the layers into chains, and works out their tiles and what passes through DRAM. */
 anekit_status ak_find_chains(const ak_surveyor *surveyor, ak_work *work);

@@ -70,20 +70,20 @@ typedef struct ak_read {
 } ak_read;
 
 /* The extents along which work can be cut into tiles; 0 where it cannot. */
-typedef struct ak_span {
+typedef struct ak_extents {
     int64_t rows;
     int64_t columns;
     int64_t batch;
-} ak_span;
+} ak_extents;
 
-typedef struct ak_layer {
+typedef struct ak_fused_layer {
     const ak_node *node;    /* the main op */
     const ak_value *result; /* of the last op that is fused into it; null if there is none */
     size_t first_read;
     size_t read_count;
     double exported_bytes; /* of its result, if something outside the work reads that */
     bool has_activation;
-    ak_span span;
+    ak_extents span;
     double patches; /* of the array, that its positions fill */
 
     /* Of a product. */
@@ -97,25 +97,25 @@ typedef struct ak_layer {
 
     ak_load load;
     size_t repeats; /* layers of its chain, from this one on, that have the same load */
-} ak_layer;
+} ak_fused_layer;
 
-typedef struct ak_chain {
+typedef struct ak_layer_chain {
     size_t first;
     size_t end;
     int64_t tiles;
     bool can_split; /* each of two engines would have a patch of its own */
-} ak_chain;
+} ak_layer_chain;
 
 typedef struct ak_work {
     const ak_node *const *nodes;
     size_t *node_layers; /* the layer that each node belongs to */
     size_t node_count;
-    ak_layer *layers;
+    ak_fused_layer *layers;
     size_t layer_count;
     ak_read *reads;
     size_t read_count;
     size_t read_capacity;
-    ak_chain *chains;
+    ak_layer_chain *chains;
     size_t chain_count;
 } ak_work;
 
@@ -128,9 +128,9 @@ typedef struct ak_surveyor {
     const ak_chip *chip;
     double zero_share; /* of weights that are absent */
     ak_arena *arena;   /* holds the surveyor's notes, and every work that it gives */
-    const bool
-        *is_fp32_port; /* optional, by value id: the DMA converts it, from or to twice the bytes */
-    size_t *uses;      /* by value id, as the next */
+                       /* Optional, by value id: the DMA converts it, from or to twice the bytes. */
+    const bool *is_fp32_port;
+    size_t *uses; /* by value id, as the next */
     struct ak_value_note *notes;
     size_t survey;
 } ak_surveyor;

@@ -2,6 +2,7 @@
 
 #include "ir/model.h"
 #include "anekit/legalize.h"
+#include "base/arguments.h"
 #include "passes/specialize.h"
 #include "target/legalize.h"
 #include "target/partition.h"
@@ -64,12 +65,9 @@ static anekit_status fill_model(anekit_model *legal, const anekit_model *model,
 
 anekit_status anekit_legalize(const anekit_model *model, const anekit_legalize_options *options,
                               anekit_model **out_model) {
-    if (out_model != NULL) {
-        *out_model = NULL;
-    }
-    if (model == NULL || out_model == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_legalize: the model or out_model is null");
-    }
+    AK_REQUIRE(out_model);
+    *out_model = NULL;
+    AK_REQUIRE(model);
     anekit_model *legal = NULL;
     AK_TRY(ak_model_create(&legal));
     anekit_status status =

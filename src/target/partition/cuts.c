@@ -6,7 +6,7 @@
 #define SLACK 64
 
 typedef struct cutter {
-    ak_plan *plan;
+    ak_partition_plan *plan;
     size_t *position;  /* of each unit in the order */
     size_t *last_read; /* by value id: the position of the last unit to read it, or AK_NONE */
     size_t *counted;   /* by value id: the attempt that last counted it as a weight or an input */
@@ -25,7 +25,7 @@ typedef struct load {
 } load;
 
 static anekit_status sort_by_stage(cutter *self) {
-    ak_plan *plan = self->plan;
+    ak_partition_plan *plan = self->plan;
     /* Each unit raises the stage by one at most. */
     size_t *starts = ak_arena_alloc(&plan->arena, plan->unit_count + 3, sizeof *starts);
     if (starts == NULL) {
@@ -45,7 +45,7 @@ static anekit_status sort_by_stage(cutter *self) {
 }
 
 static void find_last_reads(cutter *self) {
-    const ak_plan *plan = self->plan;
+    const ak_partition_plan *plan = self->plan;
     for (size_t position = 0; position < plan->unit_count; position++) {
         AK_EACH_NEED (need, plan, &plan->units[plan->order[position]]) {
             if (need->value != NULL) {
@@ -62,7 +62,7 @@ static void find_last_reads(cutter *self) {
 }
 
 static void add_operands(cutter *self, load *sum, size_t first, size_t position) {
-    const ak_plan *plan = self->plan;
+    const ak_partition_plan *plan = self->plan;
     AK_EACH_NEED (need, plan, &plan->units[plan->order[position]]) {
         const ak_value *root = plan->values[need->value->id].root;
         if (need->unit == AK_NONE || self->position[need->unit] < first) {
@@ -123,7 +123,7 @@ static size_t find_cut(cutter *self, size_t first, size_t end) {
 }
 
 static void cut_stage(cutter *self, size_t first, size_t end) {
-    ak_plan *plan = self->plan;
+    ak_partition_plan *plan = self->plan;
     bool is_on_ane = plan->units[plan->order[first]].placement == AK_PLACE_ANE;
     while (first < end) {
         size_t cut = is_on_ane && !plan->options->is_uncut ? find_cut(self, first, end) : end;
@@ -134,7 +134,7 @@ static void cut_stage(cutter *self, size_t first, size_t end) {
     }
 }
 
-anekit_status ak_plan_cuts(ak_plan *plan) {
+anekit_status ak_partition_cuts(ak_partition_plan *plan) {
     size_t value_count = plan->graph->value_count;
     cutter self = {.plan = plan};
     plan->order = ak_arena_alloc(&plan->arena, plan->unit_count, sizeof(size_t));

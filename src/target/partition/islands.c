@@ -18,7 +18,7 @@ static size_t island_of(member *all, size_t unit) {
     return unit;
 }
 
-static void find_islands(const ak_plan *plan, member *all) {
+static void find_islands(const ak_partition_plan *plan, member *all) {
     for (size_t i = 0; i < plan->unit_count; i++) {
         const ak_unit *unit = &plan->units[i];
         all[i].parent = i;
@@ -32,7 +32,7 @@ static void find_islands(const ak_plan *plan, member *all) {
 }
 
 /* Lists the ANE's nodes island by island. */
-static void list_nodes(const ak_plan *plan, member *all, const ak_node **nodes) {
+static void list_nodes(const ak_partition_plan *plan, member *all, const ak_node **nodes) {
     for (size_t i = 0; i < plan->unit_count; i++) {
         all[island_of(all, i)].count += plan->units[i].placement == AK_PLACE_ANE;
     }
@@ -57,7 +57,7 @@ static ak_rates rates_of(const ak_partition_options *options) {
     return ak_rates_for(NULL, (ak_platform){{options->chip, AK_FORM_BASE}, AK_API_INMEM});
 }
 
-anekit_status ak_plan_drop_islands(ak_plan *plan) {
+anekit_status ak_partition_drop_islands(ak_partition_plan *plan) {
     member *all = ak_arena_alloc(&plan->arena, plan->unit_count, sizeof *all);
     const ak_node **nodes =
         (const ak_node **)ak_arena_alloc(&plan->arena, plan->unit_count, sizeof *nodes);

@@ -4,11 +4,11 @@
 #include "target/legalize.h"
 #include "target/partition/plan.h"
 
-static anekit_status run_steps(ak_plan *plan, ak_partition *partition) {
-    AK_TRY(ak_plan_units(plan));
-    AK_TRY(ak_plan_stages(plan));
-    AK_TRY(ak_plan_cuts(plan));
-    return ak_plan_build(plan, partition);
+static anekit_status run_steps(ak_partition_plan *plan, ak_partition *partition) {
+    AK_TRY(ak_partition_units(plan));
+    AK_TRY(ak_partition_stages(plan));
+    AK_TRY(ak_partition_cuts(plan));
+    return ak_partition_build(plan, partition);
 }
 
 anekit_status ak_partition_create(const ak_graph *graph, const ak_partition_options *options,
@@ -19,7 +19,7 @@ anekit_status ak_partition_create(const ak_graph *graph, const ak_partition_opti
         return ANEKIT_OUT_OF_MEMORY;
     }
     partition->graph = ak_graph_retain(graph);
-    ak_plan plan = {.graph = graph, .options = options};
+    ak_partition_plan plan = {.graph = graph, .options = options};
     anekit_status status = run_steps(&plan, partition);
     ak_free(plan.needs);
     ak_arena_free(&plan.arena);

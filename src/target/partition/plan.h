@@ -31,7 +31,7 @@ typedef struct ak_value_plan {
     size_t tensor;        /* that holds it, for a root */
 } ak_value_plan;
 
-typedef struct ak_plan {
+typedef struct ak_partition_plan {
     const ak_graph *graph;
     const ak_partition_options *options;
     ak_unit *units; /* in the graph's order */
@@ -43,20 +43,20 @@ typedef struct ak_plan {
     size_t *order;         /* the units, segment by segment */
     size_t segment_count;
     ak_arena arena;
-} ak_plan;
+} ak_partition_plan;
 
 #define AK_EACH_NEED(need, plan, unit)                                                             \
     for (const ak_need *need = (plan)->needs + (unit)->first_need;                                 \
          need < (plan)->needs + (unit)->first_need + (unit)->need_count; need++)
 
 /* The steps, in order. */
-anekit_status ak_plan_units(ak_plan *plan);
-anekit_status ak_plan_stages(ak_plan *plan);
-anekit_status ak_plan_cuts(ak_plan *plan);
-anekit_status ak_plan_build(ak_plan *plan, ak_partition *partition);
+anekit_status ak_partition_units(ak_partition_plan *plan);
+anekit_status ak_partition_stages(ak_partition_plan *plan);
+anekit_status ak_partition_cuts(ak_partition_plan *plan);
+anekit_status ak_partition_build(ak_partition_plan *plan, ak_partition *partition);
 
-/* Part of ak_plan_stages, once the units have a stage. */
-anekit_status ak_plan_drop_islands(ak_plan *plan);
+/* Part of ak_partition_stages, once the units have a stage. */
+anekit_status ak_partition_drop_islands(ak_partition_plan *plan);
 
 /* Whether a buffer can carry a value of this type from one segment to another. */
 bool ak_type_is_portable(const anekit_type *type);

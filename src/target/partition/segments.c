@@ -13,7 +13,7 @@ typedef struct index_list {
 } index_list;
 
 typedef struct assembler {
-    ak_plan *plan;
+    ak_partition_plan *plan;
     ak_partition *partition;
     /* Its mapping serves every segment: an entry from an earlier one belongs to another graph. */
     ak_rewriter rewriter;
@@ -88,7 +88,7 @@ static void copy_node(assembler *self, const ak_node *node);
 /* Makes sure that something stands for `value` in this segment. */
 static void provide(void *context, const ak_value *value) {
     assembler *self = context;
-    const ak_plan *plan = self->plan;
+    const ak_partition_plan *plan = self->plan;
     anekit_builder *builder = self->rewriter.builder;
     ak_value **mapped = &self->rewriter.mapped[value->id];
     if (value->block != &plan->graph->body ||
@@ -161,7 +161,7 @@ static void export_results(assembler *self, const ak_node *node) {
 }
 
 static anekit_status fill_segment(assembler *self, size_t first, size_t end) {
-    const ak_plan *plan = self->plan;
+    const ak_partition_plan *plan = self->plan;
     anekit_builder *builder = self->rewriter.builder;
     for (size_t position = first; position < end; position++) {
         const ak_unit *unit = &plan->units[plan->order[position]];
@@ -180,8 +180,8 @@ static anekit_status fill_segment(assembler *self, size_t first, size_t end) {
     return ak_builder_finish(builder, &self->segment->graph);
 }
 
-static anekit_status build_segment(ak_plan *plan, ak_partition *partition, ak_value **mapped,
-                                   size_t first, size_t end) {
+static anekit_status build_segment(ak_partition_plan *plan, ak_partition *partition,
+                                   ak_value **mapped, size_t first, size_t end) {
     const ak_unit *unit = &plan->units[plan->order[first]];
     assembler self = {.plan = plan,
                       .partition = partition,
@@ -201,7 +201,7 @@ static anekit_status build_segment(ak_plan *plan, ak_partition *partition, ak_va
     return status;
 }
 
-static anekit_status list_tensors(ak_plan *plan, ak_partition *partition) {
+static anekit_status list_tensors(ak_partition_plan *plan, ak_partition *partition) {
     const ak_block *body = &plan->graph->body;
     size_t count = body->param_count + body->output_count;
     for (size_t i = 0; i < plan->unit_count; i++) {
@@ -229,7 +229,7 @@ static anekit_status list_tensors(ak_plan *plan, ak_partition *partition) {
     return ANEKIT_OK;
 }
 
-anekit_status ak_plan_build(ak_plan *plan, ak_partition *partition) {
+anekit_status ak_partition_build(ak_partition_plan *plan, ak_partition *partition) {
     AK_TRY(list_tensors(plan, partition));
     partition->segments =
         ak_arena_alloc(&partition->arena, plan->segment_count, sizeof(ak_segment));

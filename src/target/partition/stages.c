@@ -13,7 +13,7 @@ typedef struct marks {
     size_t latest_stage;
 } marks;
 
-static void find_bonds(const ak_plan *plan, marks *all) {
+static void find_bonds(const ak_partition_plan *plan, marks *all) {
     for (size_t i = 0; i < plan->unit_count; i++) {
         all[i].bound_until = i;
         AK_EACH_NEED (need, plan, &plan->units[i]) {
@@ -42,7 +42,7 @@ static bool is_within(const ak_need *need, size_t first) {
 
 /* Lists and values of unknown shape keep their units in one CPU segment: a bundle, which also takes
  * in whatever lies on a path from one of those units to another. */
-static void find_bundle(ak_plan *plan, marks *all, size_t first, size_t end) {
+static void find_bundle(ak_partition_plan *plan, marks *all, size_t first, size_t end) {
     for (size_t i = first; i < end; i++) {
         all[i].follows_bound = all[i].is_bound;
         all[i].is_in_bundle = all[i].is_bound;
@@ -63,7 +63,7 @@ static void find_bundle(ak_plan *plan, marks *all, size_t first, size_t end) {
     }
 }
 
-static size_t earliest_stage(const ak_plan *plan, const ak_unit *unit, size_t stage) {
+static size_t earliest_stage(const ak_partition_plan *plan, const ak_unit *unit, size_t stage) {
     AK_EACH_NEED (need, plan, unit) {
         if (need->unit != AK_NONE && plan->units[need->unit].stage > stage) {
             stage = plan->units[need->unit].stage;
@@ -73,7 +73,7 @@ static size_t earliest_stage(const ak_plan *plan, const ak_unit *unit, size_t st
 }
 
 /* First what is independent of the bundle, then the bundle as one, then what waits for it. */
-static void stage_span(ak_plan *plan, const marks *all, size_t first, size_t end) {
+static void stage_span(ak_partition_plan *plan, const marks *all, size_t first, size_t end) {
     ak_unit *units = plan->units;
     for (size_t i = first; i < end; i++) {
         units[i].stage = all[i].follows_bound ? 0 : earliest_stage(plan, &units[i], 0);
@@ -92,7 +92,7 @@ static void stage_span(ak_plan *plan, const marks *all, size_t first, size_t end
     }
 }
 
-static bool grows_data(const ak_plan *plan, const ak_unit *unit) {
+static bool grows_data(const ak_partition_plan *plan, const ak_unit *unit) {
     double bytes = (double)ak_type_bytes(&unit->node->results[0]->array.type);
     AK_EACH_NEED (need, plan, unit) {
         bytes -= need->value != NULL ? (double)ak_type_bytes(&need->value->array.type) : 0;
@@ -102,7 +102,7 @@ static bool grows_data(const ak_plan *plan, const ak_unit *unit) {
 
 /* An ANE op whose result is needed only later, and is no smaller than its operands, waits too. So
  * the transpose of a late layer's weight does not become a port of the first segment. */
-static void delay_preparations(ak_plan *plan, marks *all) {
+static void delay_preparations(ak_partition_plan *plan, marks *all) {
     for (size_t i = 0; i < plan->unit_count; i++) {
         all[i].latest_stage = AK_NONE;
     }
@@ -120,7 +120,7 @@ static void delay_preparations(ak_plan *plan, marks *all) {
     }
 }
 
-static void assign_stages(ak_plan *plan, marks *all) {
+static void assign_stages(ak_partition_plan *plan, marks *all) {
     for (size_t first = 0; first < plan->unit_count;) {
         size_t end = span_end(all, first);
         find_bundle(plan, all, first, end);
@@ -130,7 +130,7 @@ static void assign_stages(ak_plan *plan, marks *all) {
     delay_preparations(plan, all);
 }
 
-anekit_status ak_plan_stages(ak_plan *plan) {
+anekit_status ak_partition_stages(ak_partition_plan *plan) {
     marks *all = ak_arena_alloc(&plan->arena, plan->unit_count, sizeof *all);
     if (all == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
@@ -138,7 +138,7 @@ anekit_status ak_plan_stages(ak_plan *plan) {
     find_bonds(plan, all);
     assign_stages(plan, all);
     if (plan->options->skip_tiny) {
-        AK_TRY(ak_plan_drop_islands(plan));
+        AK_TRY(ak_partition_drop_islands(plan));
         assign_stages(plan, all);
     }
     return ANEKIT_OK;

@@ -35,7 +35,7 @@ int64_t ak_weight_bytes(const ak_node *node, size_t *counted, size_t stamp) {
     return bytes;
 }
 
-static bool is_adapter(const ak_plan *plan, const ak_node *node) {
+static bool is_adapter(const ak_partition_plan *plan, const ak_node *node) {
     if (!ak_node_is_static(node) || node->input_count == 0) {
         return false;
     }
@@ -107,13 +107,13 @@ static ak_placement placement_of(const ak_node *node, const ak_partition_options
 }
 
 typedef struct collector {
-    ak_plan *plan;
+    ak_partition_plan *plan;
     size_t *last_user; /* of each state, by value id, plus one */
     anekit_status status;
 } collector;
 
 static void add_need(collector *self, ak_need need) {
-    ak_plan *plan = self->plan;
+    ak_partition_plan *plan = self->plan;
     if (self->status == ANEKIT_OK) {
         self->status =
             ak_reserve(&plan->needs, &plan->need_capacity, plan->need_count + 1, sizeof need);
@@ -126,7 +126,7 @@ static void add_need(collector *self, ak_need need) {
 
 static void collect_use(void *context, const ak_value *value) {
     collector *self = context;
-    ak_plan *plan = self->plan;
+    ak_partition_plan *plan = self->plan;
     if (value->block != &plan->graph->body || ak_value_is_fixed(value)) {
         return;
     }
@@ -141,7 +141,7 @@ static void collect_use(void *context, const ak_value *value) {
 }
 
 static void add_node(collector *self, const ak_node *node) {
-    ak_plan *plan = self->plan;
+    ak_partition_plan *plan = self->plan;
     if (ak_op_is_constexpr(node->op)) {
         return;
     }
@@ -161,7 +161,7 @@ static void add_node(collector *self, const ak_node *node) {
 
 /* An output holds its root's value itself, unless that would lose something or is spoken for. */
 static void add_output(collector *self, size_t index) {
-    ak_plan *plan = self->plan;
+    ak_partition_plan *plan = self->plan;
     const ak_block *body = &plan->graph->body;
     const ak_value *output = body->outputs[index];
     const ak_value *root = plan->values[output->id].root;
@@ -177,7 +177,7 @@ static void add_output(collector *self, size_t index) {
     plan->unit_count++;
 }
 
-anekit_status ak_plan_units(ak_plan *plan) {
+anekit_status ak_partition_units(ak_partition_plan *plan) {
     const ak_graph *graph = plan->graph;
     size_t most = graph->body.output_count;
     AK_EACH_NODE (node, &graph->body) {

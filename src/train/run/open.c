@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "train/run/record.h"
@@ -181,12 +182,9 @@ static anekit_status open_training(opener *self) {
 
 anekit_status anekit_training_open(const anekit_training_options *options,
                                    anekit_training **out_training) {
-    if (out_training != NULL) {
-        *out_training = NULL;
-    }
-    if (options == NULL || out_training == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_training_open was given a null pointer");
-    }
+    AK_REQUIRE(out_training);
+    *out_training = NULL;
+    AK_REQUIRE(options);
     opener self = {ak_alloc(1, sizeof(anekit_training))};
     if (self.training == NULL) {
         return ANEKIT_OUT_OF_MEMORY;

@@ -19,13 +19,8 @@ static uint64_t digest_source(const ak_parameters *parameters) {
     digest = ak_digest(digest, &parameters->config.rope.base, sizeof(double));
     for (size_t i = 0; parameters->source.parts != NULL && i < parameters->count; i++) {
         const ak_parameter *item = &parameters->items[i];
-        if (item->role == AK_ROLE_WEIGHT) {
-            const ak_stored_tensor *stored =
-                &ak_checkpoint_part(&parameters->source, item->layer, item->part)->weight;
-            int64_t rows = stored->type.rank == 2 ? stored->type.dims[0] : 1;
-            digest =
-                ak_digest_bulk(digest, stored->data, (size_t)(rows * ak_stored_row_size(stored)));
-            ak_parameter_evict(parameters, item);
+        if (item->role == AK_ROLE_WEIGHT || item->role == AK_ROLE_BIAS) {
+            digest = ak_parameter_digest_stored(parameters, item, digest);
         }
     }
     return digest;

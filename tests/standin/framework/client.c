@@ -98,7 +98,7 @@ static standin_word unload(void *self, const standin_word *arguments) {
 
 static standin_fault copy_side(const cached_model *model, const device_request *request,
                                ak_port_side side) {
-    anekit_hwx_info info = anekit_hwx_get_info(model->hwx);
+    anekit_hwx_info info = anekit_hwx_describe(model->hwx);
     bool is_output = side == AK_OUTPUT;
     size_t position = 0;
     for (const anekit_hwx_tensor *tensor = info.tensors; tensor < info.tensors + info.tensor_count;

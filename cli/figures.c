@@ -1,9 +1,9 @@
-/* Figures and names as the reports of `plan` write them. */
+#include "figures.h"
+
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "plan.h"
 
 static const char *const small_prefixes[] = {"u", "m", "", NULL};
 

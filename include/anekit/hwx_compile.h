@@ -8,8 +8,8 @@
  *     anekit_hwx_free(hwx);
  *
  * No program from this compiler has been run on hardware, and one may hang it: see the report. */
-#ifndef ANEKIT_COMPILE_H
-#define ANEKIT_COMPILE_H
+#ifndef ANEKIT_HWX_COMPILE_H
+#define ANEKIT_HWX_COMPILE_H
 
 #include "anekit/activation.h"
 #include "anekit/model.h"
