@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/memory.h"
 
 anekit_status ak_buffer_create_host(const anekit_type *type, anekit_buffer **out_buffer) {
@@ -58,12 +59,9 @@ void ak_buffer_view_array(const anekit_array *array, anekit_buffer *out_view) {
 }
 
 anekit_status anekit_buffer_wrap(const anekit_array *array, anekit_buffer **out_buffer) {
-    if (out_buffer != NULL) {
-        *out_buffer = NULL;
-    }
-    if (array == NULL || out_buffer == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_buffer_wrap was given a null pointer");
-    }
+    AK_REQUIRE(out_buffer);
+    *out_buffer = NULL;
+    AK_REQUIRE(array);
     AK_TRY(check_borrowable(array));
     anekit_buffer *buffer = ak_alloc(1, sizeof *buffer);
     if (buffer == NULL) {
@@ -200,9 +198,7 @@ anekit_status ak_buffer_check_ready(const anekit_buffer *buffer) {
 }
 
 anekit_status anekit_buffer_map(anekit_buffer *buffer, void **out_data) {
-    if (out_data == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_buffer_map: out_data is null");
-    }
+    AK_REQUIRE(out_data);
     *out_data = NULL;
     AK_TRY(ak_buffer_check_idle(buffer));
     AK_TRY(ak_buffer_check_ready(buffer));

@@ -1,6 +1,7 @@
 /* The loop of sampling and feeding. */
 #include "llm/generate.h"
 
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/clock.h"
 #include "llm/chat.h"
@@ -129,9 +130,8 @@ anekit_status ak_check_tokenizer(size_t vocabulary, const anekit_tokenizer *toke
 }
 
 anekit_status anekit_llm_check_tokenizer(const anekit_llm *llm, const anekit_tokenizer *tokenizer) {
-    if (llm == NULL || tokenizer == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the model or the tokenizer is null");
-    }
+    AK_REQUIRE(llm);
+    AK_REQUIRE(tokenizer);
     return ak_check_tokenizer(llm->info.vocabulary, tokenizer);
 }
 

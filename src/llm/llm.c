@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -110,12 +111,9 @@ static anekit_status load(anekit_llm *llm, const char *path, const anekit_llm_op
 
 anekit_status anekit_llm_load(const char *path, const anekit_llm_options *options,
                               anekit_llm **out_llm) {
-    if (out_llm != NULL) {
-        *out_llm = NULL;
-    }
-    if (path == NULL || out_llm == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_llm_load was given a null pointer");
-    }
+    AK_REQUIRE(out_llm);
+    *out_llm = NULL;
+    AK_REQUIRE(path);
     anekit_llm *llm = ak_alloc(1, sizeof *llm);
     if (llm == NULL) {
         return ANEKIT_OUT_OF_MEMORY;

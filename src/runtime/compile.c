@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "anekit/inspect.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "ir/model.h"
@@ -153,10 +154,7 @@ static anekit_status compile_function(anekit_program *program, const ak_graph *f
 
 static anekit_status compile_model(anekit_program *program, const anekit_model *model,
                                    const anekit_compile_options *options) {
-    if (options->threads < 0 || options->threads > ANEKIT_MAX_THREADS) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "threads is %d, but must be from 0 to %d",
-                       options->threads, ANEKIT_MAX_THREADS);
-    }
+    AK_TRY(ak_check_threads(options->threads));
     ak_engine_choice choice;
     const ak_graph *function = NULL;
     AK_TRY(ak_chip_find(options->chip, &program->options.chip));
@@ -173,12 +171,9 @@ static anekit_status compile_model(anekit_program *program, const anekit_model *
 
 anekit_status anekit_compile(const anekit_model *model, const anekit_compile_options *options,
                              anekit_program **out_program) {
-    if (out_program != NULL) {
-        *out_program = NULL;
-    }
-    if (model == NULL || out_program == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_compile: the model or out_program is null");
-    }
+    AK_REQUIRE(out_program);
+    *out_program = NULL;
+    AK_REQUIRE(model);
     anekit_program *program = ak_alloc(1, sizeof *program);
     if (program == NULL) {
         return ANEKIT_OUT_OF_MEMORY;

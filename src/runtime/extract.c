@@ -1,5 +1,6 @@
 /* A model of one function of another. */
 #include "anekit/runtime.h"
+#include "base/arguments.h"
 #include "ir/model.h"
 #include "passes/specialize.h"
 
@@ -18,13 +19,9 @@ static anekit_status add_function(anekit_model *part, const ak_graph *function,
 
 anekit_status anekit_model_extract(const anekit_model *model, const anekit_compile_options *options,
                                    anekit_model **out_model) {
-    if (out_model != NULL) {
-        *out_model = NULL;
-    }
-    if (model == NULL || out_model == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_model_extract: the model or out_model is null");
-    }
+    AK_REQUIRE(out_model);
+    *out_model = NULL;
+    AK_REQUIRE(model);
     anekit_compile_options chosen = options == NULL ? (anekit_compile_options){0} : *options;
     const ak_graph *function = NULL;
     AK_TRY(anekit_model_find_function(model, chosen.function, &function));

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/memory.h"
 
 bool ak_tensor_is_owned(const ak_program_tensor *tensor) {
@@ -202,9 +203,7 @@ static anekit_status clear_buffer(anekit_buffer *buffer) {
 }
 
 anekit_status anekit_program_reset_state(anekit_program *program) {
-    if (program == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_program_reset_state: the program is null");
-    }
+    AK_REQUIRE(program);
     for (size_t i = 0; i < program->tensor_count; i++) {
         const ak_program_tensor *tensor = &program->tensors[i];
         if (tensor->role == AK_TENSOR_STATE) {

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/arguments.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "runtime/queued_run.h"
@@ -176,9 +177,7 @@ static anekit_status check_options(const anekit_queue_options *options) {
 }
 
 anekit_status anekit_queue_create(const anekit_queue_options *options, anekit_queue **out_queue) {
-    if (out_queue == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_queue_create: out_queue is null");
-    }
+    AK_REQUIRE(out_queue);
     *out_queue = NULL;
     anekit_queue_options chosen = options == NULL ? (anekit_queue_options){0} : *options;
     AK_TRY(check_options(&chosen));
@@ -261,10 +260,8 @@ anekit_status anekit_queue_submit(anekit_queue *queue, anekit_program *program,
     if (out_request != NULL) {
         *out_request = 0;
     }
-    if (queue == NULL || program == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_queue_submit: the queue or the program is null");
-    }
+    AK_REQUIRE(queue);
+    AK_REQUIRE(program);
     pthread_mutex_lock(&queue->mutex);
     anekit_status status = enqueue(queue, program, inputs, outputs);
     if (status == ANEKIT_OK && out_request != NULL) {
@@ -290,13 +287,9 @@ static anekit_status look_up(anekit_queue *queue, anekit_request request, bool m
 }
 
 anekit_status anekit_queue_poll(anekit_queue *queue, anekit_request request, bool *out_has_ended) {
-    if (out_has_ended != NULL) {
-        *out_has_ended = false;
-    }
-    if (queue == NULL || out_has_ended == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_queue_poll: the queue or out_has_ended is null");
-    }
+    AK_REQUIRE(out_has_ended);
+    *out_has_ended = false;
+    AK_REQUIRE(queue);
     pthread_mutex_lock(&queue->mutex);
     anekit_status status = look_up(queue, request, false, out_has_ended);
     pthread_mutex_unlock(&queue->mutex);
@@ -304,9 +297,7 @@ anekit_status anekit_queue_poll(anekit_queue *queue, anekit_request request, boo
 }
 
 anekit_status anekit_queue_wait(anekit_queue *queue, anekit_request request) {
-    if (queue == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_queue_wait: the queue is null");
-    }
+    AK_REQUIRE(queue);
     bool has_ended = false;
     pthread_mutex_lock(&queue->mutex);
     anekit_status status = look_up(queue, request, true, &has_ended);
@@ -330,9 +321,7 @@ static anekit_status finish(anekit_queue *queue) {
 }
 
 anekit_status anekit_queue_finish(anekit_queue *queue) {
-    if (queue == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_queue_finish: the queue is null");
-    }
+    AK_REQUIRE(queue);
     pthread_mutex_lock(&queue->mutex);
     anekit_status status = finish(queue);
     pthread_mutex_unlock(&queue->mutex);

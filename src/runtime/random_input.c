@@ -1,4 +1,5 @@
 /* Random inputs that a program can run on. */
+#include "base/arguments.h"
 #include "base/random.h"
 #include "runtime/program.h"
 
@@ -23,13 +24,9 @@ static double draw(const ak_program_tensor *input, ak_random *random) {
 
 anekit_status anekit_program_random_input(const anekit_program *program, size_t index,
                                           uint64_t seed, anekit_array *out_array) {
-    if (out_array != NULL) {
-        *out_array = (anekit_array){0};
-    }
-    if (program == NULL || out_array == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_program_random_input: the program or out_array is null");
-    }
+    AK_REQUIRE(out_array);
+    *out_array = (anekit_array){0};
+    AK_REQUIRE(program);
     if (index >= program->input_count) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "there is no input %zu; the program has %zu", index,
                        program->input_count);

@@ -1,6 +1,7 @@
 /* Runs a program: checks the caller's buffers, then runs each segment. It allocates nothing. */
 #include <string.h>
 
+#include "base/arguments.h"
 #include "runtime/program.h"
 
 static anekit_status check_type(const anekit_buffer *buffer, const anekit_type *port) {
@@ -142,9 +143,7 @@ static anekit_status check_idle(const anekit_program *program, anekit_buffer *co
 
 anekit_status anekit_run(anekit_program *program, anekit_buffer *const *inputs,
                          anekit_buffer *const *outputs) {
-    if (program == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_run: the program is null");
-    }
+    AK_REQUIRE(program);
     AK_TRY(check_idle(program, inputs, outputs));
     return ak_program_run(program, inputs, outputs);
 }

@@ -142,7 +142,7 @@ static void test_null_arguments_are_refused(void **state) {
     anekit_model *model = NULL;
     assert_int_equal(anekit_advise(NULL, NULL, &report), ANEKIT_INVALID_ARGUMENT);
     assert_int_equal(anekit_apply_advice(NULL, NULL, &model, NULL), ANEKIT_INVALID_ARGUMENT);
-    assert_null(anekit_advice_name(ANEKIT_ADVICE_KIND_COUNT));
+    assert_string_equal(anekit_advice_name(ANEKIT_ADVICE_KIND_COUNT), "unknown");
     anekit_advice_report_free(NULL);
 }
 

@@ -154,6 +154,7 @@ static void test_layers_keep_their_ops_and_sources_across_segments(void **state)
     anekit_plan *plan = NULL;
     assert_ok(anekit_plan_create(model, NULL, &plan));
     assert_int_equal(plan->segment_count, 3);
+    assert_int_equal(plan->calls, 2);
     assert_string_equal(plan->segments[1].engine, "cpu");
     const anekit_plan_layer *first = &plan->layers[0];
     assert_int_equal(first->op_count, 2);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "anekit/mac.h"
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "engines/ane/foundation.h"
@@ -125,9 +126,7 @@ static anekit_status create(anekit_power_meter **out_meter) {
 }
 
 anekit_status anekit_power_meter_create(anekit_power_meter **out_meter) {
-    if (out_meter == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_power_meter_create: out_meter is null");
-    }
+    AK_REQUIRE(out_meter);
     *out_meter = NULL;
     return ak_with_context(create(out_meter), "power is unavailable");
 }
@@ -170,11 +169,9 @@ static anekit_status sum_energy(ak_id difference, double *joules) {
 }
 
 anekit_status anekit_power_meter_read(anekit_power_meter *meter, anekit_power *out_power) {
-    if (meter == NULL || out_power == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_power_meter_read: the meter or out_power is null");
-    }
+    AK_REQUIRE(out_power);
     *out_power = (anekit_power){0};
+    AK_REQUIRE(meter);
     AK_TRY(ak_objc_check_process());
     void *pool = ak_objc.push_pool();
     ak_id sample = ioreport.sample(meter->subscription, meter->channels, NULL);

@@ -1,4 +1,5 @@
 /* Loading: which kind of file it is, and what all kinds have in common. */
+#include "base/arguments.h"
 #include "base/bytes.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -118,12 +119,9 @@ anekit_status ak_tokenizer_create(const char *path, anekit_tokenizer **out_token
 }
 
 anekit_status anekit_tokenizer_load(const char *path, anekit_tokenizer **out_tokenizer) {
-    if (out_tokenizer != NULL) {
-        *out_tokenizer = NULL;
-    }
-    if (path == NULL || out_tokenizer == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "anekit_tokenizer_load was given a null pointer");
-    }
+    AK_REQUIRE(out_tokenizer);
+    *out_tokenizer = NULL;
+    AK_REQUIRE(path);
     return ak_tokenizer_create(path, out_tokenizer);
 }
 
@@ -145,13 +143,9 @@ static anekit_status find_for_model(ak_arena *arena, const char *model, const ch
 
 anekit_status anekit_tokenizer_load_for_model(const char *model_path,
                                               anekit_tokenizer **out_tokenizer) {
-    if (out_tokenizer != NULL) {
-        *out_tokenizer = NULL;
-    }
-    if (model_path == NULL || out_tokenizer == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT,
-                       "anekit_tokenizer_load_for_model was given a null pointer");
-    }
+    AK_REQUIRE(out_tokenizer);
+    *out_tokenizer = NULL;
+    AK_REQUIRE(model_path);
     ak_arena arena = {0};
     const char *path = NULL;
     anekit_status status = find_for_model(&arena, model_path, &path);
