@@ -16,7 +16,7 @@ char *cli_format(const char *format, ...) CLI_PRINTF(1);
 void cli_print(const char *format, ...) CLI_PRINTF(1);
 void cli_note(const char *format, ...) CLI_PRINTF(1);
 
-/* Does the same in place, to controls only if it is asked to. */
+/* Replaces bytes that are not UTF-8 with '?', and with `hide_controls` control characters too. */
 void cli_mend_text(char *text, bool hide_controls);
 
 /* "s", unless there is one. */

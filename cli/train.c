@@ -81,8 +81,8 @@ const cli_command cli_train_command = {
         "  anekit train --preset tiny --data book.txt --steps 2000 --out run\n"
         "  anekit train --model SmolLM2-135M --lora --data chats.jsonl --steps 200 --out run\n"
         "  anekit generate run -p \"Once\"\n\n"
-        "Ctrl-C saves a checkpoint. With --resume, settings that are not given are the "
-        "checkpoint's.\nUnder mpirun, the processes share each step.",
+        "Ctrl-C saves a checkpoint. With --resume, name the model and the data again; settings\n"
+        "that are not given are the checkpoint's. Under mpirun, the processes share each step.",
     .options = cli_train_options,
     .run = train,
 };

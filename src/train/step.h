@@ -5,10 +5,8 @@
 #define AK_TRAIN_STEP_H
 
 #include "anekit/runtime.h"
+#include "anekit/train.h"
 #include "train/parameters.h"
-
-/* A target that adds nothing to the loss. */
-#define AK_NO_TARGET (-1)
 
 typedef struct ak_step ak_step;
 
@@ -109,13 +107,9 @@ const char *ak_step_engine(const ak_step *step);
 /* What the user should be told, such as that the layers had to be split. Null past the last. */
 const char *ak_step_note(const ak_step *step, size_t index);
 
-/* The model lasts for the call. `runs` is how often one micro-batch runs it. */
-typedef anekit_status ak_step_model_visitor(void *context, const char *name,
-                                            const anekit_model *model, int64_t runs);
-
 /* Builds the programs that a step would have, and compiles none. They are in fp32 if the engine is
  * "cpu", and otherwise in fp16. */
 anekit_status ak_step_visit_models(const ak_parameters *parameters, const ak_step_options *options,
-                                   ak_step_model_visitor *visit, void *context);
+                                   anekit_step_visitor *visit, void *context);
 
 #endif

@@ -15,9 +15,6 @@
 #define DEFAULT_TOKENS 768 /* in a micro-batch */
 #define TARGET_SEPARATORS ", "
 
-/* NOLINTNEXTLINE(misc-redundant-expression): that they are the same is the point. */
-_Static_assert(ANEKIT_NO_TARGET == AK_NO_TARGET, "targets pass to the step as they are");
-
 const char *ak_lora_target_name(ak_llm_part part) {
     static const char *const names[AK_PART_COUNT] = {
         [AK_QUERY] = "q",   [AK_KEY] = "k", [AK_VALUE] = "v",  [AK_ATTENTION_OUT] = "o",

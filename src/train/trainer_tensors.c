@@ -1,6 +1,7 @@
 /* A trainer's parameters and gradients, by name. */
 #include <string.h>
 
+#include "base/arguments.h"
 #include "train/trainer.h"
 
 anekit_parameter anekit_trainer_parameter(const anekit_trainer *trainer, size_t index) {
@@ -11,10 +12,10 @@ anekit_parameter anekit_trainer_parameter(const anekit_trainer *trainer, size_t 
     return (anekit_parameter){item->name, item->type, item->values != NULL};
 }
 
-static anekit_status find(anekit_trainer *trainer, const char *name, const anekit_array *array,
-                          bool must_be_trained, const ak_parameter **out_item) {
-    if (trainer == NULL || name == NULL || array == NULL) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the trainer, the name or the array is null");
+static anekit_status find(anekit_trainer *trainer, const char *name, bool must_be_trained,
+                          const ak_parameter **out_item) {
+    if (trainer == NULL || name == NULL) {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the trainer or the parameter's name is null");
     }
     for (size_t i = 0; i < trainer->parameters.count; i++) {
         *out_item = &trainer->parameters.items[i];
@@ -31,8 +32,10 @@ static anekit_status find(anekit_trainer *trainer, const char *name, const aneki
 
 anekit_status anekit_trainer_read(anekit_trainer *trainer, const char *name,
                                   anekit_array *out_values) {
+    AK_REQUIRE(out_values);
+    *out_values = (anekit_array){0};
     const ak_parameter *item = NULL;
-    AK_TRY(find(trainer, name, out_values, false, &item));
+    AK_TRY(find(trainer, name, false, &item));
     AK_TRY(anekit_array_create(&item->type, out_values));
     anekit_status status =
         ak_parameter_read_rows(&trainer->parameters, item, 0, item->type.dims[0], out_values->data);
@@ -44,8 +47,10 @@ anekit_status anekit_trainer_read(anekit_trainer *trainer, const char *name,
 
 anekit_status anekit_trainer_gradient(anekit_trainer *trainer, const char *name,
                                       anekit_array *out_gradient) {
+    AK_REQUIRE(out_gradient);
+    *out_gradient = (anekit_array){0};
     const ak_parameter *item = NULL;
-    AK_TRY(find(trainer, name, out_gradient, true, &item));
+    AK_TRY(find(trainer, name, true, &item));
     AK_TRY(anekit_array_create(&item->type, out_gradient));
     double factor = trainer->step != NULL ? ak_step_gradient_factor(trainer->step) : 0;
     float *gradient = out_gradient->data;
@@ -57,8 +62,9 @@ anekit_status anekit_trainer_gradient(anekit_trainer *trainer, const char *name,
 
 anekit_status anekit_trainer_write(anekit_trainer *trainer, const char *name,
                                    const anekit_array *values) {
+    AK_REQUIRE(values);
     const ak_parameter *item = NULL;
-    AK_TRY(find(trainer, name, values, true, &item));
+    AK_TRY(find(trainer, name, true, &item));
     if (trainer->step != NULL) {
         return ak_fail(ANEKIT_INVALID_ARGUMENT, "parameters are written before the first step");
     }

@@ -21,7 +21,7 @@ static void micro_batches_add_up_to_a_batch(void **state) {
     /* The sequences have different numbers of targets, and the first has none. */
     small_batch batch = small_step_batch(&whole, 1);
     for (int i = 0; i < SMALL_SEQUENCE + 7; i++) {
-        batch.targets[i] = AK_NO_TARGET;
+        batch.targets[i] = ANEKIT_NO_TARGET;
     }
     assert_ok(ak_step_accumulate(whole.step, batch.tokens, batch.targets));
     for (int first = 0; first < MOST_SMALL_TOKENS; first += SMALL_SEQUENCE) {

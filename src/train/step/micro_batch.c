@@ -33,13 +33,13 @@ static anekit_status count_targets(const ak_step *step, micro_batch *batch) {
         int32_t token = batch->tokens[i];
         int32_t target = batch->targets[i];
         bool is_bad_token = token < 0 || token >= vocabulary;
-        if (is_bad_token || target < AK_NO_TARGET || target >= vocabulary) {
+        if (is_bad_token || target < ANEKIT_NO_TARGET || target >= vocabulary) {
             return ak_fail(ANEKIT_INVALID_ARGUMENT,
                            "%s %" PRId64 " is %d, but the vocabulary has %" PRId64 " tokens",
                            is_bad_token ? "token" : "target", i, is_bad_token ? token : target,
                            vocabulary);
         }
-        batch->loss.targets += target != AK_NO_TARGET;
+        batch->loss.targets += target != ANEKIT_NO_TARGET;
     }
     return ANEKIT_OK;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/arguments.h"
 #include "base/checked.h"
 #include "base/memory.h"
 #include "runtime/engines.h"
@@ -124,10 +125,7 @@ static anekit_status check_loss_scale(double scale) {
 }
 
 static anekit_status choose_engine(ak_step *step, const ak_step_options *options) {
-    if (options->threads < 0 || options->threads > ANEKIT_MAX_THREADS) {
-        return ak_fail(ANEKIT_INVALID_ARGUMENT, "threads is %d, but must be from 0 to %d",
-                       options->threads, ANEKIT_MAX_THREADS);
-    }
+    AK_TRY(ak_check_threads(options->threads));
     const ak_chip *chip = NULL;
     ak_engine_choice choice;
     AK_TRY(ak_chip_find(options->chip, &chip));
@@ -231,7 +229,7 @@ const char *ak_step_note(const ak_step *step, size_t index) {
 }
 
 anekit_status ak_step_visit_models(const ak_parameters *parameters, const ak_step_options *options,
-                                   ak_step_model_visitor *visit, void *context) {
+                                   anekit_step_visitor *visit, void *context) {
     ak_section_options model;
     bool is_on_cpu = options->engine != NULL && strcmp(options->engine, "cpu") == 0;
     AK_TRY(describe_model(parameters, options, is_on_cpu, &model));
