@@ -82,7 +82,9 @@ def null_call(name, gives_handles):
 
 
 def test_null_pointers_are_refused_and_handles_cleared(tmp_path):
-    calls = [(name, null_call(name, False)) for name in FUNCTIONS if name not in TRUST_THEIR_ARGUMENT]
+    calls = [
+        (name, null_call(name, False)) for name in FUNCTIONS if name not in TRUST_THEIR_ARGUMENT
+    ]
     calls += [
         (name, null_call(name, True))
         for name, (_, parameters) in FUNCTIONS.items()
