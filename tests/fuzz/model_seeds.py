@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from bench import paths
-from support.mil_writer import BLOB_CODES, literal
+from support.mil_text import BLOB_CODES, literal
 from support.random_graphs import RandomGraph
 from tests.fuzz.parts import INPUTS, Seeds
 
@@ -43,7 +43,7 @@ def spell_constant(word: str) -> str:
     elements = np.zeros(shape, np.float64 if "fp" in dtype else bool if dtype == "bool" else int)
     numbers = [float(number) for number in given.split(",") if number]
     elements.flat[: len(numbers)] = numbers
-    return f"{spell_type(word)}({literal(elements.tolist()).replace('0x0.0p+0', '0')})"
+    return f"{spell_type(word)}({literal(elements.tolist())})"
 
 
 def op_program(line: str) -> str:

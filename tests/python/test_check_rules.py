@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pytest
 
-from support.mil_text import BUILD_INFO, Program, Var
+from support.mil_text import BUILD_INFO, Program, Type, Var
 
 ROW = (1, 32, 1, 32)
 
@@ -205,11 +205,9 @@ def width_slice(start):
 
 def width_split(first):
     p = Program()
-    x, sizes, axis = p.input((1, 32, 1, 64)), p.const([first, 64 - first]), p.const(-1)
-    a, b = Var("a", (1, 32, 1, first)), Var("b", (1, 32, 1, 64 - first))
-    call = f"split(x = {x.name}, split_sizes = {sizes.name}, axis = {axis.name})"
-    p.lines.append(f"{a.declaration()}, {b.declaration()} = {call};")
-    return p.returns(a, b)
+    sizes = [first, 64 - first]
+    args = {"x": p.input((1, 32, 1, 64)), "split_sizes": sizes, "axis": -1}
+    return p.returns(*p.results("split", [Type("fp16", (1, 32, 1, size)) for size in sizes], args))
 
 
 def blocks(size):

@@ -6,7 +6,7 @@ import pytest
 from bench.arrays import cosine
 from support.apple_programs import int8_weights, requantize
 from support.hwx_compile import compile_program
-from support.mil_text import Program
+from support.mil_text import Program, Type
 from support.random_graphs import RandomGraph
 
 QUICK_GRAPHS = 60
@@ -199,11 +199,8 @@ def test_axes_longer_than_a_task_takes_are_cut(anekit):
 def test_split_stack_and_interleave_move_the_right_elements(anekit):
     program = Program()
     x = program.input((3, 4, 70), name="x")
-    program.lines.append(
-        "tensor<fp16, [3, 4, 35]> a, tensor<fp16, [3, 4, 35]> b = "
-        "split(x = x, num_splits = int32(2), axis = int32(-1));"
-    )
-    halves = (type(x)("b", (3, 4, 35)), type(x)("a", (3, 4, 35)))
+    split = {"x": x, "num_splits": 2, "axis": -1}
+    halves = tuple(reversed(program.results("split", [Type("fp16", (3, 4, 35))] * 2, split)))
     stacked = program.op("stack", (3, 2, 4, 35), values=halves, axis=1)
     woven = program.op("concat", x.shape, values=halves, axis=2, interleave=True)
     data = normal(0, *x.shape)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support.mil_writer import Narrow, Program, tensor_type, type_of
+from support.mil_text import Narrow, Program, Type, type_of
 from support.oracle import NOISE_OF_LONG_SUMS, mismatch
 
 
@@ -20,7 +20,7 @@ class Script:
         self.checks = []
 
     def input(self, array):
-        return self.program.input(array), array
+        return self.program.given(array), array
 
     def op(self, name, result, /, **args):
         def unpack(value):
@@ -30,20 +30,20 @@ class Script:
 
         result = np.asarray(result)
         unpacked = {key: unpack(value) for key, value in args.items()}
-        return self.program.one(name, type_of(result), **unpacked), result
+        return self.program.typed(name, type_of(result), **unpacked), result
 
     def read(self, state, contents):
         return self.op("read_state", contents, input=state)
 
     def write(self, state, data):
-        self.program.op("write_state", [], {"input": state, "data": data[0]})
+        self.program.results("write_state", [], {"input": state, "data": data[0]})
 
     def expect(self, *values):
         self.checks += values
 
     def check(self, anekit, folder, *flags):
-        model = self.program.save(folder, [var for var, _ in self.checks])
-        outputs = anekit.run_model(model, self.program.inputs, *flags)
+        model = self.program.returns(*(var for var, _ in self.checks)).save(folder)
+        outputs = anekit.run_model(model, self.program.arrays, *flags)
         for var, want in self.checks:
             problem = mismatch(outputs[var.name], want, want.dtype.name, NOISE_OF_LONG_SUMS)
             assert problem is None, var.name
@@ -209,7 +209,7 @@ def test_a_declared_shape_is_checked_at_each_run(anekit, tmp_path, op, param, ha
     operand = script.input(np.array(harmless, np.int32))
     script.expect(script.op(op, x[1], x=x, **{param: operand}))
     script.check(anekit, tmp_path)
-    inputs = {**script.program.inputs, operand[0].name: np.array(other, np.int32)}
+    inputs = {**script.program.arrays, operand[0].name: np.array(other, np.int32)}
     run = anekit("run", tmp_path, "--inputs", anekit.save_inputs(inputs), status=2)
     assert "but it is declared" in run.stderr
 
@@ -218,15 +218,15 @@ def test_a_declared_shape_is_checked_at_each_run(anekit, tmp_path, op, param, ha
 def test_absurd_sizes_are_refused_at_once(anekit, tmp_path, op):
     program = Program()
     side = 1 << 24
-    one = program.input(numbers(1, 1, 1, 1))
-    huge = tensor_type("fp32", [1, 1, side, side])
-    x = program.one("tile", huge, x=one, reps=[1, 1, side, side])
+    one = program.given(numbers(1, 1, 1, 1))
+    huge = Type("fp32", [1, 1, side, side])
+    x = program.typed("tile", huge, x=one, reps=[1, 1, side, side])
     args = {
         "conv": {"x": x, "weight": x, "pad_type": "same"},
         "matmul": {"x": x, "y": x},
         "max_pool": {"x": x, "kernel_sizes": [side, side], "pad_type": "same"},
         "resize_bilinear": {"x": one, "target_size_height": side, "target_size_width": side},
     }
-    program.save(tmp_path, [program.one(op, huge, **args[op])])
+    program.returns(program.typed(op, huge, **args[op])).save(tmp_path)
     run = anekit("run", tmp_path, "--engine", "cpu", "--random-inputs", status=2, timeout=20)
     assert "memory" in run.stderr or "elements" in run.stderr

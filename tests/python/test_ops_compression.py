@@ -7,7 +7,7 @@ import torch
 from coremltools.converters.mil import Builder
 from coremltools.converters.mil.mil import Function, types
 
-from support.mil_writer import Narrow, Program, pack_bits, tensor_type, type_of
+from support.mil_text import Narrow, Program, Type, pack_bits, type_of
 from support.oracle import (
     Case,
     Data,
@@ -166,14 +166,14 @@ def joint_program(precision):
         new_mask, values = expanded(op, 18, precision)(**args)
         dense = np.zeros(new_mask.shape, precision)
         dense[new_mask != 0] = values
-        declared = [tensor_type("uint1", dense.shape), tensor_type(dtype, values.shape)]
+        declared = [Type("uint1", dense.shape), Type(dtype, values.shape)]
         rounded = {
             name: value if isinstance(value, Narrow) else in_precision(value, precision)
             for name, value in args.items()
         }
-        mask_result, data = program.op(op, declared, rounded)
+        mask_result, data = program.results(op, declared, rounded)
         expected[
-            program.one(
+            program.typed(
                 "constexpr_sparse_to_dense", type_of(dense), nonzero_data=data, mask=mask_result
             )
         ] = dense
@@ -194,7 +194,7 @@ def test_compressed_constants(anekit, tmp_path, precision):
 @each_precision
 def test_jointly_compressed_constants(run_model, tmp_path, precision):
     program, expected = joint_program(precision)
-    outputs = run_model(program.save(tmp_path, list(expected)), {})
+    outputs = run_model(program.returns(*expected).save(tmp_path), {})
     for result, dense in expected.items():
         np.testing.assert_array_equal(outputs[result.name], dense, result.name)
 

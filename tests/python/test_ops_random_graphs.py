@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 
 from bench.arrays import save_arrays
-from support.mil_writer import Program, Var, tensor_type
+from support.mil_text import Program, Type, Var
 from support.oracle import EACH_INSTRUCTION_SET
 
 SIZES = [1, 1, 2, 3, 4, 5, 7, 8, 12, 16, 17, 24, 33, 48]
@@ -63,7 +63,7 @@ class Graph:
         array = np.asarray(
             self.rng.standard_normal(shape) * scale, self.dtype.replace("fp", "float")
         )
-        var = self.program.input(array) if is_input else self.program.const(array)
+        var = self.program.given(array) if is_input else self.program.const(array)
         return Tensor(var, torch.from_numpy(array.astype(np.float64)))
 
     def emit_all(self, op, values, /, **args):
@@ -77,8 +77,8 @@ class Graph:
                 np.array(arg, self.dtype.replace("fp", "float")) if isinstance(arg, float) else arg
             )
 
-        types = [tensor_type(self.dtype, value.shape) for value in values]
-        results = self.program.op(op, types, {name: bind(arg) for name, arg in args.items()})
+        types = [Type(self.dtype, value.shape) for value in values]
+        results = self.program.results(op, types, {name: bind(arg) for name, arg in args.items()})
         tensors = list(map(Tensor, results, values))
         self.tensors += tensors
         self.unused += tensors
@@ -364,9 +364,9 @@ def check_graphs(run_model, folder, seeds, dtype, environments):
     """Several graphs share a program, since starting the tool costs more than running one."""
     program = Program()
     outputs = [(seed, t) for seed in seeds for t in Graph(program, seed, dtype).grow(steps=12)]
-    model = program.save(folder, [tensor.var for _, tensor in outputs])
+    model = program.returns(*(tensor.var for _, tensor in outputs)).save(folder)
     for environment in environments:
-        results = run_model(model, program.inputs, env=environment)
+        results = run_model(model, program.arrays, env=environment)
         wrong = []
         for seed, tensor in outputs:
             want = tensor.value.numpy()
@@ -374,7 +374,7 @@ def check_graphs(run_model, folder, seeds, dtype, environments):
             if not error <= TOLERANCE[dtype]:
                 wrong.append(f"seed {seed}: {tensor.var.name} is off by {error:.2g}")
         if wrong:
-            save_arrays(folder / "inputs", program.inputs)
+            save_arrays(folder / "inputs", program.arrays)
             save_arrays(folder / "expected", {t.var.name: t.value.numpy() for _, t in outputs})
             pytest.fail(f"in {folder} {environment}:\n" + "\n".join(wrong), pytrace=False)
 

@@ -13,7 +13,7 @@ import torch
 
 from anekit._compare import CNamedArray
 from bench.paths import BUILD
-from support.mil_writer import Program, Var, tensor_type
+from support.mil_text import Program, Type, Var
 
 Arrays = dict[str, np.ndarray]
 
@@ -106,9 +106,9 @@ class Tracer:
         array = np.asarray(values)
         if array.dtype.kind != "f":
             narrow = array if array.dtype == bool else array.astype(np.int32)
-            return Traced(self.program.input(narrow), torch.tensor(array))
+            return Traced(self.program.given(narrow), torch.tensor(array))
         array = array.astype(self.precision)
-        return self.leaf(self.program.input(array), array)
+        return self.leaf(self.program.given(array), array)
 
     def normal(self, *shape: int) -> Traced:
         return self.given(self.rng.standard_normal(shape))
@@ -141,10 +141,10 @@ class Tracer:
         found = oracle(*(item.tensor for item in listed if isinstance(item, Traced)))
         tensors = list(found) if isinstance(found, tuple) else [found]
         dtype = "fp16" if self.precision == "float16" else "fp32"
-        types = [tensor_type(args.get("dtype", dtype), tensor.shape) for tensor in tensors]
+        types = [Type(args.get("dtype", dtype), tensor.shape) for tensor in tensors]
         settings = {key: v for key, v in args.items() if isinstance(v, str | int | float | list)}
         bound = {key: self.for_program(v, f"{op} {settings}") for key, v in args.items()}
-        results = list(map(Traced, self.program.op(op, types, bound), tensors))
+        results = list(map(Traced, self.program.results(op, types, bound), tensors))
         self.unused.update({result.var.name: result for result in results})
         return results
 
@@ -169,11 +169,11 @@ class Tracer:
         expected = {
             name: g.detach().numpy() for name, g in zip(self.leaves, gradients, strict=True)
         }
-        path = self.program.save(folder / "model", [output.var for output in outputs])
+        path = self.program.returns(*(output.var for output in outputs)).save(folder / "model")
         values: Arrays = {}
         if self.weights:
             path, values = expose_weights(path, folder, self.weights)
-        return path, {**self.program.inputs, **values, **seeds}, expected
+        return path, {**self.program.arrays, **values, **seeds}, expected
 
     def mismatches(self, got: Arrays, expected: Arrays, tolerance: float) -> list[str]:
         """The error of a gradient is relative to its largest element."""

@@ -15,7 +15,7 @@ import pytest
 import torch
 
 from support.cli import Cli
-from support.mil_writer import Narrow, Program, Var, mil_dtype, tensor_type
+from support.mil_text import Narrow, Program, Type, Var, mil_dtype
 
 # Relative to each element: one unit in the last place of fp16, and a few dozen of fp32.
 RELATIVE_ERROR = {"float16": 2.0**-10, "float32": 4e-6}
@@ -132,7 +132,7 @@ def for_program(value: Any, program: Program, precision: str, folded: bool) -> A
         return tuple(for_program(item, program, precision, folded) for item in value)
     if isinstance(value, Data):
         array = in_precision(value.values, precision)
-        return array if folded else program.input(array)
+        return array if folded else program.given(array)
     return value if isinstance(value, Narrow) else in_precision(value, precision)
 
 
@@ -178,14 +178,14 @@ def add_case(
     """Gives each result of the op with its expected value."""
     expected = expected_results(case, precision)
     types = [
-        tensor_type(
+        Type(
             mil_dtype(in_precision(np.zeros(0, result.dtype), precision)),
-            result.shape if case.declares_shape else [None] * result.ndim,
+            result.shape if case.declares_shape else ("?",) * result.ndim,
         )
         for result in expected
     ]
     args = {key: for_program(v, program, precision, folded) for key, v in case.args.items()}
-    results = program.op(case.op, types, args, as_attributes=case.as_attributes)
+    results = program.results(case.op, types, args, as_attributes=case.as_attributes)
     return list(zip(results, expected, strict=True))
 
 
@@ -201,16 +201,16 @@ def check_cases(
     listed = list(cases)
     failures = []
     for opset in sorted({case.opset for case in listed}):
-        program = Program(opset)
+        program = Program(opset=f"ios{opset}")
         checks = [
             (case, result, want)
             for case in listed
             if case.opset == opset
             for result, want in add_case(program, case, precision, folded)
         ]
-        model = program.save(folder / f"ios{opset}", [result for _, result, _ in checks])
+        model = program.returns(*(result for _, result, _ in checks)).save(folder / program.opset)
         for environment in environments:
-            outputs = anekit.run_model(model, program.inputs, env=environment)
+            outputs = anekit.run_model(model, program.arrays, env=environment)
             for case, result, want in checks:
                 if problem := mismatch(outputs[result.name], want, precision, case.noise):
                     failures.append(f"{result.name} {environment or ''} = {case}: {problem}")
@@ -220,9 +220,9 @@ def check_cases(
 
 def check_refused(anekit: Cli, folder: Path, case: Case, message: str, folded: bool) -> None:
     """The run must fail with `message`. The oracle only gives the types to declare."""
-    program = Program(case.opset)
+    program = Program(opset=f"ios{case.opset}")
     results = [result for result, _ in add_case(program, case, "float32", folded)]
-    model = program.save(folder, results)
-    run = anekit("run", model, "--inputs", anekit.save_inputs(program.inputs), status=2)
+    model = program.returns(*results).save(folder)
+    run = anekit("run", model, "--inputs", anekit.save_inputs(program.arrays), status=2)
     assert case.op in run.stderr
     assert message in run.stderr
