@@ -12,6 +12,7 @@ build    header:utf8proc.h             libutf8proc-dev        utf8proc
 test     header:cmocka.h               libcmocka-dev          cmocka
 test     program:pkg-config            pkg-config             pkgconf
 mpi      program:mpirun                openmpi-bin            open-mpi
+mpi      program:ps                    procps                 -
 mpi      debian:libopenmpi-dev         libopenmpi-dev         -
 python   python:                       python3-venv           python@3.12
 long     program:valgrind              valgrind               -

@@ -16,18 +16,27 @@ MODULE = "anekit-mpi.so"
 pytestmark = pytest.mark.unsanitized
 
 
+def has_open_mpi():
+    """Another MPI's mpirun takes other options."""
+    if not shutil.which("mpirun"):
+        return False
+    return b"Open" in subprocess.run(["mpirun", "--version"], capture_output=True).stdout
+
+
 @pytest.fixture(scope="module")
 def mpirun(anekit):
-    if not shutil.which("mpirun") or not anekit.path.with_name(MODULE).exists():
+    if not has_open_mpi() or not anekit.path.with_name(MODULE).exists():
         pytest.skip("needs Open MPI; run `scripts/install.sh mpi` and build again")
+    if not shutil.which("ps"):
+        pytest.skip("needs ps, to find the ranks")
     settings = {"pml": "ob1", "btl": "self,vader", "mpi_yield_when_idle": "1"}
     transport = [word for name, value in settings.items() for word in ("--mca", name, value)]
     return ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *transport]
 
 
 def launch(mpirun, run, *flags, status=0):
-    process = run.start(*flags, launcher=[*mpirun, "-n", "2"])
-    output, errors = process.communicate(timeout=300)
+    with run.started(*flags, launcher=[*mpirun, "-n", "2"]) as process:
+        output, errors = process.communicate(timeout=300)
     assert process.returncode == status, errors
     return output + errors
 
@@ -63,12 +72,12 @@ def test_when_a_rank_dies_the_job_stops_and_resumes(anekit, mpirun, tmp_path):
     run = tiny_run(anekit, tmp_path, steps=30).having("--save-every", 4)
     launch(mpirun, run.into("unbroken"))
     for victim, step in [(1, 5), (0, 10)]:
-        process = run.start("--resume", launcher=[*mpirun, "-n", "2"])
-        while len(ranks := ranks_of(process)) < 2:
-            assert process.poll() is None
-        run.wait_for_step(process, step)
-        os.kill(ranks[victim], signal.SIGKILL)
-        process.communicate(timeout=60)
+        with run.started("--resume", launcher=[*mpirun, "-n", "2"]) as process:
+            while len(ranks := ranks_of(process)) < 2:
+                assert process.poll() is None
+            run.wait_for_step(process, step)
+            os.kill(ranks[victim], signal.SIGKILL)
+            process.communicate(timeout=60)
         assert process.returncode != 0
 
     assert "resuming after step" in launch(mpirun, run, "--resume")
@@ -78,10 +87,10 @@ def test_when_a_rank_dies_the_job_stops_and_resumes(anekit, mpirun, tmp_path):
 
 def test_a_signal_to_any_rank_saves(anekit, mpirun, tmp_path):
     run = speck_run(anekit, tmp_path, steps=10**8)
-    process = run.start(launcher=[*mpirun, "-n", "2"])
-    run.wait_for_step(process, 3)
-    os.kill(ranks_of(process)[1], signal.SIGTERM)
-    process.communicate(timeout=60)
+    with run.started(launcher=[*mpirun, "-n", "2"]) as process:
+        run.wait_for_step(process, 3)
+        os.kill(ranks_of(process)[1], signal.SIGTERM)
+        process.communicate(timeout=60)
 
     done = len(run.metrics())
     summary = run.having("--steps", done + 1)("--resume")
@@ -98,9 +107,8 @@ def test_an_error_of_one_rank_ends_the_job(anekit, mpirun, tmp_path):
 def test_ranks_that_differ_are_refused(anekit, mpirun, tmp_path):
     run = speck_run(anekit, tmp_path, steps=1)
     first = ["-n", "1", str(anekit.path), *run.arguments("--seed", 1), ":", "-n", "1"]
-    process = run.start(launcher=[*mpirun, *first])
-
-    assert "not the same in every process" in process.communicate(timeout=60)[1]
+    with run.started(launcher=[*mpirun, *first]) as process:
+        assert "not the same in every process" in process.communicate(timeout=60)[1]
     assert not run.out.exists()
 
 

@@ -5,15 +5,15 @@ import resource
 import shutil
 import signal
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bench.paths import ROOT
 from support.train_runs import CHECKPOINT, speck_run, tiny_run, write_speck, write_text
 
 # Step 3 of speck_run, as the first release wrote it.
-VERSION_1 = Path(__file__).parents[1] / "data/checkpoint_v1.safetensors"
+VERSION_1 = ROOT / "tests/data/checkpoint_v1.safetensors"
 
 
 def assert_same_outcome(run, expected):
@@ -25,6 +25,18 @@ def assert_same_outcome(run, expected):
     ]
 
 
+def stop_in_a_write(run, process):
+    """Looks only while the run stands still, so that a write cannot end before the kill."""
+    stale = set(run.out.rglob(".*.tmp"))
+    while process.poll() is None:
+        process.send_signal(signal.SIGSTOP)
+        time.sleep(0.001)
+        if set(run.out.rglob(".*.tmp")) - stale:
+            return
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.0005)
+
+
 def kill_and_resume(run, steps, kills):
     """Returns how many of the kills came in the middle of writing a file."""
     expected = run.into("unbroken")
@@ -32,16 +44,12 @@ def kill_and_resume(run, steps, kills):
     rng = random.Random(0)
     in_a_write = 0
     for step in [0, *sorted(rng.sample(range(1, steps - 1), kills - 1))]:
-        process = run.start("--resume")
-        run.wait_for_step(process, step)
-        if step % 2 == 0:
-            time.sleep(rng.uniform(0, 0.02))
-        else:
-            stale = set(run.out.rglob(".*.tmp"))
-            while process.poll() is None and not set(run.out.rglob(".*.tmp")) - stale:
-                pass
-        process.kill()
-        process.communicate()
+        with run.started("--resume") as process:
+            run.wait_for_step(process, step)
+            if step % 2 == 0:
+                time.sleep(rng.uniform(0, 0.02))
+            else:
+                stop_in_a_write(run, process)
         assert process.returncode in (0, -signal.SIGKILL)
         in_a_write += any(run.out.rglob(".*.tmp"))
         if process.returncode == 0:
@@ -71,10 +79,10 @@ def test_many_kills_with_a_save_at_every_step(anekit, tmp_path):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_saves(anekit, tmp_path, number):
     run = speck_run(anekit, tmp_path, steps=10**8)
-    process = run.start()
-    run.wait_for_step(process, 3)
-    process.send_signal(number)
-    assert "--resume" in process.communicate()[0]
+    with run.started() as process:
+        run.wait_for_step(process, 3)
+        process.send_signal(number)
+        assert "--resume" in process.communicate(timeout=60)[0]
     assert process.returncode == -number
 
     done = len(run.metrics())
@@ -86,10 +94,8 @@ def test_an_interrupt_saves(anekit, tmp_path, number):
 
 def test_a_run_killed_before_its_first_save_starts_again(anekit, tmp_path):
     run = speck_run(anekit, tmp_path, steps=5)
-    process = run.having("--steps", 10**8).start()
-    run.wait_for_step(process, 9)
-    process.kill()
-    process.communicate()
+    with run.having("--steps", 10**8).started() as process:
+        run.wait_for_step(process, 9)
 
     assert "already holds a run" in run.refusal()
     assert run("--resume")["resumed_from"] == 0
@@ -160,15 +166,11 @@ def test_a_run_replaces_another_only_when_told_to(anekit, tmp_path):
 
 def test_two_processes_cannot_share_a_folder(anekit, tmp_path):
     run = speck_run(anekit, tmp_path, steps=10**8)
-    process = run.start()
-    try:
+    with run.started() as process:
         run.wait_for_step(process, 1)
         process.send_signal(signal.SIGSTOP)
         for flags in [(), ("--resume",), ("--overwrite",)]:
             assert "another process" in anekit(*run.arguments(*flags), status=2).stderr
-    finally:
-        process.kill()
-        process.communicate()
 
 
 def test_a_checkpoint_of_another_run_is_refused(anekit, tmp_path):

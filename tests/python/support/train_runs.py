@@ -5,7 +5,8 @@ import random
 import struct
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -50,9 +51,18 @@ class Run:
         assert self.files() == before
         return message
 
-    def start(self, *more: object, launcher: Sequence[str] = ()) -> "subprocess.Popen[str]":
+    @contextmanager
+    def started(
+        self, *more: object, launcher: Sequence[str] = ()
+    ) -> Iterator["subprocess.Popen[str]"]:
+        """The run in the background. It is killed if it outlasts the block."""
         command = [*launcher, str(self.tool.path), *self.arguments(*more)]
-        return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        pipe = subprocess.PIPE
+        with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
 
     def wait_for_step(self, process: "subprocess.Popen[str]", step: int) -> None:
         path = self.out / "metrics.jsonl"
