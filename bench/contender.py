@@ -8,7 +8,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from statistics import median
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from bench.paths import ROOT
 from bench.report import Options
@@ -42,7 +42,7 @@ class TurnTaker(ABC):
             env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
         )
 
-    def __enter__(self) -> Self:
+    def __enter__(self: "Taker") -> "Taker":
         return self
 
     def __exit__(self, *exception: object) -> None:
