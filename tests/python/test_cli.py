@@ -29,8 +29,7 @@ def assert_layer_result(outputs):
 
 
 def test_every_command_has_help(anekit):
-    overview = anekit("--help").stdout
-    commands = re.findall(r"^  ([a-z]+(?: [a-z]+)?)  +[A-Z]", overview, re.MULTILINE)
+    commands = anekit.commands()
     assert {"info", "run", "convert"} <= set(commands)
     for command in commands:
         text = anekit(*command.split(), "--help").stdout

@@ -132,17 +132,15 @@ def test_cpp_links_with_the_library(prefix, libraries, tmp_path):
     call(tmp_path / "main")
 
 
-def test_the_man_page_has_every_option(prefix):
+def test_the_man_page_has_every_option(prefix, tmp_path):
     page = (prefix / "share/man/man1/anekit.1").read_text().replace("\\&", "").replace("\\-", "-")
-    tool = prefix / "bin/anekit"
-    commands = re.findall(r"^  (\w+(?: \w+)?) +[A-Z]", call(tool, "--help"), re.M)
+    tool = Cli(prefix / "bin/anekit", tmp_path)
+    commands = tool.commands()
     assert {"run", "hwx dump"} <= set(commands)
     for command in commands:
         section = page.split(f".SS anekit {command} ")[1].split("\n.S")[0]
-        for option in re.findall(
-            r"^ +(?:-\w, )?(--[\w-]+)", call(tool, *command.split(), "-h"), re.M
-        ):
-            assert option == "--help" or option in section, (command, option)
+        for option in tool.options(command):
+            assert option in section, (command, option)
 
 
 @pytest.mark.parametrize(

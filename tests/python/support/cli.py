@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 from collections.abc import Mapping
@@ -51,6 +52,15 @@ class Cli:
     def json(self, *args: object, **options: Any) -> Any:
         """The report of a command run with --json."""
         return json.loads(self(*args, "--json", **options).stdout)
+
+    def commands(self) -> list[str]:
+        """Those that --help lists, such as "run" and "hwx dump"."""
+        return re.findall(r"^  ([a-z]+(?: [a-z]+)?)  +[A-Z]", self("--help").stdout, re.MULTILINE)
+
+    def options(self, command: str) -> list[str]:
+        """The long names of a command's options, but for --help."""
+        text = self(*command.split(), "--help").stdout
+        return re.findall(r"^ +(?:-\w, )?(--(?!help)[\w-]+)", text, re.MULTILINE)
 
     def save_inputs(self, inputs: Mapping[str, np.ndarray]) -> Path:
         """A new folder of NAME.npy files, as --inputs reads it."""
