@@ -1,9 +1,7 @@
 find_path(CMOCKA_INCLUDE_DIR cmocka.h REQUIRED)
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/standin/CMakeLists.txt)
-  add_subdirectory(standin)
-endif()
+add_subdirectory(standin)
 add_subdirectory(standin_host)
 
 # Each unit/test_*.c is one cmocka program, linked with the helpers in support/. Those named

@@ -2,13 +2,17 @@
 
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
 
 from bench import paths
+from bench.language_models import LANGUAGE_MODELS, LanguageModel
 from bench.workload import Workload
 from support.cli import Cli
+from support.corpus import HAS_CORPUS, NO_CORPUS
+
+Download = TypeVar("Download", Workload, LanguageModel)
 
 # What `make oracles` installs. A test imports these plainly, and is skipped where they are absent.
 ORACLES = {
@@ -91,19 +95,24 @@ def run_model(anekit: Cli) -> Callable[..., dict[str, Any]]:
 @pytest.fixture(scope="session")
 def corpus() -> Path:
     """The folder that holds corpus/ and data/."""
-    if not (paths.CORPUS / "corpus").is_dir():
-        pytest.skip(f"no corpus in {paths.CORPUS}; set ANEKIT_CORPUS")
+    if not HAS_CORPUS:
+        pytest.skip(NO_CORPUS)
     return paths.CORPUS.resolve()
+
+
+def downloaded(name: str, model: Download) -> Download:
+    if not model.is_ready():
+        pytest.skip(f"{name} is not downloaded; run `make oracles`")
+    return model
 
 
 @pytest.fixture(scope="session")
 def hub_model() -> Callable[[str], Workload]:
     """`hub_model("resnet18")` gives a converted model with inputs and PyTorch's outputs."""
+    return lambda name: downloaded(name, Workload.cached(name))
 
-    def find(name: str) -> Workload:
-        workload = Workload.cached(name)
-        if not workload.is_ready():
-            pytest.skip(f"{name} is not downloaded; run `make oracles`")
-        return workload
 
-    return find
+@pytest.fixture(scope="session")
+def language_model() -> Callable[[str], LanguageModel]:
+    """`language_model("gpt2")` gives a pretrained model, as a folder or as GGUF."""
+    return lambda name: downloaded(name, LANGUAGE_MODELS[name])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bench.arrays import load_arrays, save_arrays
+from support.arithmetic import sigmoid
 from support.mil_text import Program
 from support.planned import conv_chain, interrupted
 
@@ -26,10 +27,6 @@ def convolve(x, weight, bias=0.0, pad=(0, 0, 0, 0), dilations=(1, 1)):
         taps = padded[:, :, row * dilations[0] :, column * dilations[1] :][..., :height, :width]
         result = result + np.einsum("nchw,fc->nfhw", taps, weight[:, :, row, column])
     return result
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
 
 
 def conv32(program, x, weight, **args):

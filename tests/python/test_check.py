@@ -1,12 +1,12 @@
 """`anekit check` and `anekit rules` as a user meets them."""
 
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-from support.corpus import corpus_rows
+from bench.paths import ROOT
+from support.corpus import corpus_rows, model_in
 from support.mil_text import Program
 
 CHIPS = ["m1", "m2", "m3", "m4", "m5", "m6"]
@@ -84,8 +84,7 @@ def test_bad_usage(anekit, mixed_model, flags):
 @pytest.mark.parametrize("row", PROGRAMS)
 def test_corpus(anekit, corpus, row):
     name = row["name"]
-    folder = corpus / "corpus" / "mil" / name
-    model = next(folder.glob("*.mlpackage"), folder)
+    model = model_in(corpus / "corpus/mil" / name)
     report = anekit.json("check", model, status=None)
     rules = {finding["rule"] for finding in errors(report)}
     assert 0 <= report["ane_flop_share"] <= 1
@@ -104,6 +103,6 @@ def test_one_rule_is_explained(anekit):
 
 
 def test_the_page_of_rules_is_current(anekit):
-    page = Path(__file__).parents[2] / "docs" / "rules.md"
+    page = ROOT / "docs/rules.md"
     remedy = "run `build/anekit rules --markdown > docs/rules.md`"
     assert page.read_text() == anekit("rules", "--markdown").stdout, remedy

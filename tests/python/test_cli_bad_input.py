@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from support.small_models import FUNCTIONS, LAYER, layer_inputs, weight_file, write_model
+from support.small_models import FUNCTIONS, LAYER, layer_inputs, mil, weight_file, write_model
 
 
 @pytest.fixture
@@ -142,10 +142,6 @@ def test_a_path_that_leaves_the_bundle(refusal, tmp_path, path):
     assert "outside.bin" in message
 
 
-def program(inputs, body):
-    return f"program(1.3) {{ func main<ios18>({inputs}) {{ {body} }} -> (y); }}"
-
-
 HUGE = "tensor<fp32, [1000000, 1000000, 100]>"
 HUGE_FILL = f"{HUGE} h = fill(shape = tensor<int32, [3]>([1000000, 1000000, 100]));"
 
@@ -153,10 +149,10 @@ HUGE_FILL = f"{HUGE} h = fill(shape = tensor<int32, [3]>([1000000, 1000000, 100]
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (program(f"{HUGE} y", ""), "memory"),
-        (program("", f"{HUGE_FILL} fp32 y = reduce_sum(x = h);"), "memory"),
-        (program("tensor<fp32, [4294967296, 4294967296]> y", ""), "model.mil:1:"),
-        (program("tensor<fp32, [1, 1, 1, 1, 1, 1, 1, 1, 1]> y", ""), "rank"),
+        (mil(f"{HUGE} y", ""), "memory"),
+        (mil("", f"{HUGE_FILL} fp32 y = reduce_sum(x = h);"), "memory"),
+        (mil("tensor<fp32, [4294967296, 4294967296]> y", ""), "model.mil:1:"),
+        (mil("tensor<fp32, [1, 1, 1, 1, 1, 1, 1, 1, 1]> y", ""), "rank"),
     ],
     ids=["input", "intermediate", "overflow", "rank"],
 )

@@ -3,13 +3,11 @@
 import numpy as np
 import pytest
 
+from support.arithmetic import draw
+from support.corpus import model_in
 from support.mil_text import Program
 
 SHAPE = (1, 64, 1, 32)
-
-
-def draw(seed, shape, size=1.0):
-    return (np.random.default_rng(seed).standard_normal(shape) * size).astype(np.float16)
 
 
 def compare(anekit, program, folder, x, *flags, **options):
@@ -136,9 +134,8 @@ def test_bad_inputs_are_refused(anekit, tmp_path):
 )
 def test_cpu_agrees_with_itself_on_the_corpus(anekit, corpus, name):
     """Covers what pieces must get right: state, lists, loops, compressed weights and integers."""
-    folder = corpus / "corpus" / "mil" / name
-    model = next(folder.glob("*.mlpackage"), folder)
+    model = model_in(corpus / "corpus/mil" / name)
     report = anekit.json("compare", model, "--random-inputs", "--engine", "cpu")
-    assert all(
-        (op["own_error"] or 0) < 2e-3 for op in report["ops"] if op["max_abs_reference"] > 0.01
-    )
+    errors = [op["own_error"] for op in report["ops"] if op["max_abs_reference"] > 0.01]
+    assert None not in errors
+    assert max(errors) < 2e-3

@@ -1,20 +1,19 @@
 """The compiler against what Apple's compiler wrote: tasks, packed weights and tables."""
 
-import csv
 import hashlib
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from bench.paths import ROOT
 from support.apple_programs import around_blocks, patterned, program_of
-from support.corpus import corpus_rows
+from support.corpus import corpus_rows, read_table
 from support.hwx_compile import compile_program, first_task
 from support.mil_text import Program
 
 FACTS = "corpus/hwx/h16g-facts"
-FORMS = Path(__file__).parents[2] / "src/hwx/compile/forms.def"
+FORMS = ROOT / "src/hwx/compile/forms.def"
 TABLES = ["exp", "gelu", "log", "reciprocal", "rsqrt", "sigmoid", "silu", "sqrt", "tanh"]
 
 
@@ -26,8 +25,7 @@ def test_tasks_are_apples_bytes(anekit, corpus, row):
 
 
 def test_the_list_of_forms_holds_only_forms_of_those_streams(anekit, corpus):
-    with (corpus / FACTS / "streams.tsv").open() as table:
-        rows = list(csv.DictReader(table, delimiter="\t"))
+    rows = read_table(corpus / FACTS / "streams.tsv")
     reports = [compile_program(anekit, program_of(row)).report for row in rows]
     seen = {task["form"] for report in reports for task in report["tasks"]}
     assert set(re.findall(r'^FORM\("(.*)"\)', FORMS.read_text(), re.MULTILINE)) == seen
@@ -73,8 +71,7 @@ IRREGULAR = {("32", "64"), ("448", "64")}
 
 
 def test_tiling_follows_apples_published_registers(anekit, corpus):
-    with (corpus / FACTS / "conv1x1-parameters.tsv").open() as table:
-        rows = list(csv.DictReader(table, delimiter="\t"))
+    rows = read_table(corpus / FACTS / "conv1x1-parameters.tsv")
     different = set()
     for row in rows:
         program = Program()

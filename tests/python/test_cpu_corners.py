@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from support.arithmetic import softmax
 from support.mil_text import Narrow, Program, Type, type_of
 from support.oracle import NOISE_OF_LONG_SUMS, mismatch
 
@@ -65,11 +66,6 @@ def disguises(script, shape, dtype):
     x = script.input(numbers(*wide, dtype=dtype))
     gaps = x[1][(slice(1, None, 2),) * rank]
     yield script.op("slice_by_index", gaps, x=x, begin=[1] * rank, end=wide, stride=[2] * rank)
-
-
-def softmax(x):
-    weights = np.exp(x.astype(np.float64) - x.max(-1, keepdims=True))
-    return weights / weights.sum(-1, keepdims=True)
 
 
 def windows(x, size):

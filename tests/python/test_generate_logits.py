@@ -13,7 +13,15 @@ import torch
 
 from bench.gguf_export import encoder, export_gguf, tensors
 from support.generation import generate, greedy_regret, random_tokens, token_list, worst_error
-from support.transformer import CONTEXT, VOCABULARY, Transformer, make_transformer
+from support.transformer import (
+    AWKWARD,
+    CONTEXT,
+    LLAMA3,
+    VOCABULARY,
+    YARN,
+    Transformer,
+    make_transformer,
+)
 
 # As shares of the logits' spread. The cache holds keys and values in fp16.
 TOLERANCE = 0.01
@@ -28,9 +36,6 @@ LONG_PROMPT = random_tokens(300, VOCABULARY)
 TOP_TWO = ("--temperature", 100, "--top-k", 2, "--top-p", 1, "--seed", 1, "--engine", "cpu")
 
 LINEAR = {"rope_type": "linear", "factor": 4.0}
-YARN = {"rope_type": "yarn", "factor": 16.0, "original_max_position_embeddings": 64}
-LLAMA3 = {**YARN, "rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
-AWKWARD = {"hidden_size": 54, "intermediate_size": 77, "num_attention_heads": 9}
 
 MODELS = {
     "llama": {"family": "llama", "rms_norm_eps": 1e-5},

@@ -35,15 +35,9 @@ class Passage:
         assert perplexity(logits, self.tokens) == pytest.approx(expected, rel=PERPLEXITY_TOLERANCE)
 
 
-def ready(model):
-    if not model.is_ready():
-        pytest.skip(f"{model.name} is not downloaded; run `make oracles`")
-    return model
-
-
 @pytest.fixture(scope="module", params=LANGUAGE_MODELS)
-def passage(request, corpus, tmp_path_factory):
-    model = ready(LANGUAGE_MODELS[request.param])
+def passage(request, corpus, language_model, tmp_path_factory):
+    model = language_model(request.param)
     text = (corpus / "data/text/tinyshakespeare.txt").read_text()[:CHARACTERS]
     path = tmp_path_factory.mktemp("passage") / "passage.txt"
     path.write_text(text)
@@ -87,8 +81,8 @@ def test_prefill_with_the_engines_arithmetic(engine, chip, passage, cpu_perplexi
     assert greedy_regret(continued, report["tokens"]) < 0.1
 
 
-def test_a_chat_matches_transformers(anekit):
-    folder = ready(SMOLLM2).folder
+def test_a_chat_matches_transformers(language_model, anekit):
+    folder = language_model("smollm2").folder
     question = "What is the capital of France?"
     system = "Answer in one word."
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)

@@ -1,27 +1,15 @@
 """The emulator gives Apple's programs their stated meaning, and repeats what hardware returned."""
 
-import math
 import re
 
 import numpy as np
 import pytest
 
+from support.arithmetic import gelu, sigmoid, softmax
 from support.corpus import corpus_rows
 from support.hwx import Tensor, container, correlate, pack_weights
 
 HALF_ULP = 2.0**-11
-
-
-def gelu(x):
-    return x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2
-
-
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
-
-
-def softmax(x):
-    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
 
 
 def space_to_depth(x):

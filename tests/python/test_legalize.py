@@ -6,6 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from support.arithmetic import error
 from support.mil_text import Program
 
 
@@ -16,12 +17,6 @@ def rng():
 
 def normal(rng, shape, size=1.0):
     return (rng.standard_normal(shape) * size).astype(np.float16)
-
-
-def error(actual, expected):
-    """Relative L2; infinite if anything is not finite."""
-    gap = np.linalg.norm(actual.astype(np.float64) - expected.astype(np.float64))
-    return gap / np.linalg.norm(expected.astype(np.float64)) if np.isfinite(gap) else np.inf
 
 
 class Trial:

@@ -1,7 +1,6 @@
 """Every op that the manual lists has a case with an oracle."""
 
 import re
-from pathlib import Path
 
 import test_ops_compression
 import test_ops_control
@@ -11,9 +10,9 @@ import test_ops_products
 import test_ops_reductions
 import test_ops_shapes
 import test_ops_windows
+from bench.paths import ROOT
 from support.oracle import Numbers
 
-ROOT = Path(__file__).parents[2]
 FAMILIES = [
     test_ops_compression,
     test_ops_elementwise,

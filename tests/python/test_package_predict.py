@@ -14,11 +14,7 @@ import pytest
 import anekit as ak
 from anekit import _buffers, _program
 from bench.paths import ROOT
-from support.small_models import FUNCTIONS, LAYER, WEIGHT, layer_inputs, write_model
-
-
-def mil(inputs, body, outputs="y"):
-    return f"program(1.3)\n{{\nfunc main<ios18>({inputs}) {{\n{body}\n}} -> ({outputs});\n}}\n"
+from support.small_models import FUNCTIONS, LAYER, WEIGHT, layer_inputs, mil, write_model
 
 
 def relu(dtype, size):

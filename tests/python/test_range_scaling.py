@@ -6,17 +6,11 @@ import numpy as np
 import pytest
 
 from bench.arrays import save_arrays
+from support.arithmetic import draw, error
+from support.corpus import model_in
 from support.mil_text import Program
 
 SHAPE = (1, 64, 1, 32)
-
-
-def draw(seed, shape, size=1.0, dtype=np.float16):
-    return (np.random.default_rng(seed).standard_normal(shape) * size).astype(dtype)
-
-
-def error(result, exact):
-    return np.linalg.norm(result.astype(np.float64) - exact) / np.linalg.norm(exact)
 
 
 def convolve(weight, x):
@@ -254,8 +248,7 @@ def test_an_output_beyond_fp16_is_reported(anekit, tmp_path):
 @pytest.mark.parametrize("name", ["pkg-dtln-aec-1", "silero-vad-int8", "tiny-two-states"])
 def test_scaling_keeps_the_result_on_cpu(anekit, run_model, corpus, tmp_path, name):
     """Small inputs bring scales up against loops, lists, state and recurrent layers."""
-    folder = corpus / "corpus" / "mil" / name
-    model = next(folder.glob("*.mlpackage"), folder)
+    model = model_in(corpus / "corpus/mil" / name)
     ports = anekit.json("info", model)["functions"][0]["inputs"]
     inputs = {
         port["name"]: np.abs(draw(21, [size or 1 for size in port["shape"]], 0.001))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.arrays import load_arrays
-from support.corpus import corpus_rows
+from support.corpus import corpus_rows, model_in
 
 COMPUTES_NAN = {
     "minilm",  # multiplies a mask of zeros by -inf
@@ -17,7 +17,7 @@ COMPUTES_NAN = {
 @pytest.mark.parametrize("row", corpus_rows("corpus/mil/MANIFEST.tsv", "name"))
 def test_runs_on_random_data(anekit, corpus, row, tmp_path):
     folder = corpus / "corpus/mil" / row["name"]
-    model = next(folder.glob("*.mlpackage"), folder)
+    model = model_in(folder)
     flags = ["--random-inputs", "--random-weights", "-o", tmp_path]
     report = anekit.json("run", model, *flags, timeout=1200)
     outputs = load_arrays(tmp_path)

@@ -1,14 +1,13 @@
 """`sim` against results recorded on Apple's hardware."""
 
-import csv
-import math
 import re
 from functools import cache
 
 import numpy as np
 import pytest
 
-from support.corpus import corpus_rows
+from support.arithmetic import erf, gelu, sigmoid
+from support.corpus import corpus_rows, read_table
 from support.mil_text import Program
 from support.sim import run_on_sim
 
@@ -142,8 +141,7 @@ def unary(program, op, x, given):
 
 @pytest.fixture(scope="module")
 def results_on(anekit, corpus):
-    with (corpus / TABLE).open(newline="", encoding="utf-8") as file:
-        table = list(filter(is_vector, csv.DictReader(file, delimiter="\t")))
+    table = list(filter(is_vector, read_table(corpus / TABLE)))
 
     @cache
     def run(chip, flags):
@@ -184,17 +182,9 @@ def test_single_values(row, results_on):
             check_observation(row, results_on(chip, ())[row["id"]])
 
 
-def sigmoid(x):
-    return 1 / (1 + np.exp(-x))
-
-
-def erf(x):
-    return np.vectorize(math.erf)(x)
-
-
 FUNCTIONS = {
     "sigmoid": sigmoid,
-    "gelu": lambda x: x * (1 + erf(x / np.sqrt(2))) / 2,
+    "gelu": gelu,
     "silu": lambda x: x * sigmoid(x),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "inverse": lambda x: 1 / x,

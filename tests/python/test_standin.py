@@ -6,7 +6,7 @@ import pytest
 
 from bench.arrays import load_arrays
 from bench.workload import HUB_MODELS
-from support.corpus import corpus_rows
+from support.corpus import corpus_rows, model_in
 
 LAYOUTS = [
     {},
@@ -16,10 +16,6 @@ LAYOUTS = [
 
 # Each takes minutes on sim.
 LARGEST = {"parakeet-encoder", "whisper-large-decoder", "whisper-large-encoder"}
-
-
-def model_in(folder):
-    return next(folder.glob("*.mlpackage"), folder)
 
 
 def cases():

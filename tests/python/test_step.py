@@ -7,7 +7,7 @@ import torch
 
 from bench.gguf_export import encoder, export_gguf
 from support.trainer import NO_TARGET, Trainer
-from support.transformer import make_transformer
+from support.transformer import AWKWARD, YARN, make_transformer
 
 GRADIENT_TOLERANCE = 1e-4  # of each parameter's largest gradient
 LOSS_TOLERANCE = 1e-3
@@ -16,8 +16,6 @@ SEQUENCE = 19
 RANK = 5
 ALPHA = 12
 
-YARN = {"rope_type": "yarn", "factor": 16.0, "original_max_position_embeddings": 64}
-AWKWARD = {"hidden_size": 54, "intermediate_size": 77, "num_attention_heads": 9}
 
 # All have gains other than 1. All but GPT-2 have rotary positions and shared key heads.
 MODELS = {

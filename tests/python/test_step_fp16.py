@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from anekit import Tokenizer
-from bench.language_models import LANGUAGE_MODELS
 from support.train_runs import Run, write_text
 from support.trainer import Trainer
 
@@ -94,11 +93,9 @@ def test_300_steps_without_loss_scaling_do_not(long_run, anekit):
 @pytest.mark.long
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(("name", "rank"), [("smollm2", 0), ("gpt2", 8)])
-def test_pretrained_models_survive_fp16(name, rank, corpus):
+def test_pretrained_models_survive_fp16(name, rank, corpus, language_model):
     """Their first token's residual stream is in the thousands, and most tokens are unlikely."""
-    model = LANGUAGE_MODELS[name]
-    if not model.is_ready():
-        pytest.skip(f"{name} is not downloaded; run `make oracles`")
+    model = language_model(name)
     text = (corpus / "data/text/tinyshakespeare.txt").read_text()[:1000]
     tokens = np.array(Tokenizer(model.folder).encode(text))[:33]
     expected, trainer = (

@@ -33,10 +33,8 @@ def test_trained_families(anekit, tmp_path, family, count):
 @pytest.mark.parametrize("count", COUNTS)
 @pytest.mark.parametrize("form", ["folder", "gguf"])
 @pytest.mark.parametrize("name", LANGUAGE_MODELS)
-def test_published_tokenizers(anekit, name, form, count):
-    model = LANGUAGE_MODELS[name]
-    if not model.is_ready():
-        pytest.skip(f"{name} is not downloaded; run `make oracles`")
+def test_published_tokenizers(anekit, language_model, name, form, count):
+    model = language_model(name)
     oracle = Tokenizer.from_file(str(model.folder / "tokenizer.json"))
     path = model.folder if form == "folder" else model.gguf("F16")
     assert_matches(anekit, path, oracle, strings(count))

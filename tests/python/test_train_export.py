@@ -14,15 +14,20 @@ from bench.language_models import LANGUAGE_MODELS
 from support.generation import generate, random_tokens, token_list, worst_error
 from support.tokenizer_cases import FAMILIES, convert, save, strings
 from support.train_runs import QUICK, Run, tiny_run, write_text
-from support.transformer import VOCABULARY, Transformer, load_transformer, make_transformer
+from support.transformer import (
+    LLAMA3,
+    VOCABULARY,
+    YARN,
+    Transformer,
+    load_transformer,
+    make_transformer,
+)
 
 SEQUENCE = 24
 HELD_OUT = random_tokens(SEQUENCE + 1, VOCABULARY)
 ROUNDING = 1e-4  # of the logits' spread, between two ways to compute in fp32
 CACHE_ROUNDING = 0.01  # generate holds keys and values in fp16
 
-YARN = {"rope_type": "yarn", "factor": 16.0, "original_max_position_embeddings": 64}
-LLAMA3 = {**YARN, "rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
 MODELS = {
     "llama3": {"family": "llama", "rope_scaling": LLAMA3, "dtype": "bfloat16"},
     "biases": {"family": "llama", "attention_bias": True, "mlp_bias": True},
@@ -150,10 +155,8 @@ def test_a_llama2c_model_and_its_tokenizer(anekit, corpus, tmp_path):
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", LANGUAGE_MODELS)
-def test_lora_on_a_hub_model(anekit, corpus, tmp_path, name):
-    model = LANGUAGE_MODELS[name]
-    if not model.is_ready():
-        pytest.skip(f"{name} is not downloaded; run `make oracles`")
+def test_lora_on_a_hub_model(anekit, corpus, language_model, tmp_path, name):
+    model = language_model(name)
     data = ("--data", corpus / "data/text/tinyshakespeare.txt", "--val-tokens", 512)
     sizes = ("--steps", 10, "--seq", 128, "--batch", 1, "--val-every", 10)
     run = Run(anekit, tmp_path / "run", ("--model", model.folder, "--lora", *data, *sizes))

@@ -71,3 +71,7 @@ def layer_inputs() -> dict[str, np.ndarray]:
         "x": np.array([[1, 0, 2, 3], [4, 1, 0, 5]], np.float32),
         "rows": np.array([1, 0, 1], np.int32),
     }
+
+
+def mil(inputs: str, body: str = "", outputs: str = "y") -> str:
+    return f"program(1.3) {{ func main<ios18>({inputs}) {{ {body} }} -> ({outputs}); }}"

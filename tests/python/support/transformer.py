@@ -11,6 +11,11 @@ import transformers
 VOCABULARY = 301
 CONTEXT = 1024
 
+# Settings that tests add to those of a family.
+YARN = {"rope_type": "yarn", "factor": 16.0, "original_max_position_embeddings": 64}
+LLAMA3 = {**YARN, "rope_type": "llama3", "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+AWKWARD = {"hidden_size": 54, "intermediate_size": 77, "num_attention_heads": 9}
+
 LLAMA = {
     "hidden_size": 64,
     "intermediate_size": 160,
