@@ -3,14 +3,19 @@
 import json
 import resource
 import struct
+import sys
 
 import pytest
 
 from support.bigram import script, write_bigram
 from support.hwx_compile import Compiled
+from support.small_models import mil
 from tests.fuzz.language_seeds import TOKENIZERS, gguf_header, gguf_value
 
-pytestmark = pytest.mark.unsanitized
+pytestmark = [
+    pytest.mark.unsanitized,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's cap on address space"),
+]
 
 GIB = 1 << 30
 RUN = ("run", "FILE", "--random-inputs", "--random-weights", "--threads", 1)
@@ -26,10 +31,6 @@ def capped(seconds=1):
         resource.setrlimit(resource.RLIMIT_AS, (3 * GIB, 3 * GIB))
 
     return apply
-
-
-def mil(inputs, body=""):
-    return f"program(1.3) {{ func main<ios18>({inputs}) {{ {body} }} -> (y); }}"
 
 
 def ints(*values):
