@@ -100,8 +100,13 @@ static void print_header(const char *title) {
 }
 
 static void print_op(const anekit_op_comparison *op) {
-    cli_print("%7d  %-18s %-6s %9.2e %9.2e %9.3g ", op->line, op->op, op->engine,
-              op->total.relative_error, op->own.relative_error, op->total.max_abs_reference);
+    if (op->line > 0) {
+        cli_print("%7d", op->line);
+    } else {
+        cli_print("%7s", "-");
+    }
+    cli_print("  %-18s %-6s %9.2e %9.2e %9.3g ", op->op, op->engine, op->total.relative_error,
+              op->own.relative_error, op->total.max_abs_reference);
     if (op->products > 0) {
         cli_print("%6.2f%%", 100 * share((double)op->lost_products, (double)op->products));
     } else {
