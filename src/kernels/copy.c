@@ -21,6 +21,10 @@ static bool find_move(anekit_dtype to, anekit_dtype from, ak_move *out_move) {
         *out_move = by_size[size % 8];
         return size % 8 != 0;
     }
+    if (to == ANEKIT_FP32 && from == ANEKIT_BF16) {
+        *out_move = AK_MOVE_WIDEN_BF16;
+        return true;
+    }
     *out_move = to == ANEKIT_FP32 ? AK_MOVE_WIDEN : AK_MOVE_NARROW;
     return (to == ANEKIT_FP32 && from == ANEKIT_FP16) || (to == ANEKIT_FP16 && from == ANEKIT_FP32);
 }

@@ -132,9 +132,10 @@ static void check_copy(ak_random *random, anekit_dtype to_dtype, anekit_dtype fr
 }
 
 static void check_copies(ak_random *random) {
-    static const anekit_dtype dtypes[] = {ANEKIT_FP32, ANEKIT_FP16, ANEKIT_INT8, ANEKIT_INT32};
-    for (int i = 0; i < 320; i++) {
-        check_copy(random, dtypes[i % 4], dtypes[i / 4 % 4]);
+    static const anekit_dtype dtypes[] = {ANEKIT_FP32, ANEKIT_FP16, ANEKIT_BF16, ANEKIT_INT8,
+                                          ANEKIT_INT32};
+    for (int i = 0; i < 500; i++) {
+        check_copy(random, dtypes[i % 5], dtypes[i / 5 % 5]);
     }
 }
 

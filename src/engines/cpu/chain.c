@@ -262,6 +262,16 @@ void ak_plan_chain(ak_plan *plan, ak_chain *chain, const ak_value *value) {
     ak_plan_bind(plan, value, &result);
 }
 
+/* A product widens its operands block by block, whatever their type. */
+static bool feeds_only_products(const ak_plan *plan, const ak_value *value) {
+    const ak_value_plan *planned = &plan->values[value->id];
+    size_t products = 0;
+    for (const ak_use *use = planned->users; use != NULL; use = use->next) {
+        products += use->node->op->id == AK_OP_matmul;
+    }
+    return products == planned->use_count;
+}
+
 /* Widening changes no value, and nor does narrowing what is stored as fp16. An input is narrowed
  * into fp16 storage, which halves the traffic of the change of layout that usually follows. */
 static bool lower_plain_cast(ak_plan *plan, const ak_node *node) {
@@ -272,7 +282,10 @@ static bool lower_plain_cast(ak_plan *plan, const ak_node *node) {
         ak_plan_copy(plan, &narrow, &x);
         x = narrow;
     }
-    if (x.type.dtype != ANEKIT_FP16 && (x.type.dtype != ANEKIT_FP32 || dtype != ANEKIT_FP32)) {
+    bool is_read_as_fp32 =
+        x.type.dtype == ANEKIT_FP32 ||
+        (x.type.dtype == ANEKIT_BF16 && feeds_only_products(plan, node->results[0]));
+    if (x.type.dtype != ANEKIT_FP16 && !(is_read_as_fp32 && dtype == ANEKIT_FP32)) {
         return false;
     }
     ak_plan_bind(plan, node->results[0], &x);

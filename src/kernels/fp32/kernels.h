@@ -15,7 +15,8 @@ typedef enum ak_move {
     AK_MOVE_8,
     AK_MOVE_16,
     AK_MOVE_32,
-    AK_MOVE_WIDEN,  /* fp16 to fp32 */
+    AK_MOVE_WIDEN, /* fp16 to fp32 */
+    AK_MOVE_WIDEN_BF16,
     AK_MOVE_NARROW, /* fp32 to fp16 */
 } ak_move;
 

@@ -1,4 +1,4 @@
-/* Copies and transposes, converting between fp16 and fp32 on the way. */
+/* Copies and transposes, converting between 16-bit floats and fp32 on the way. */
 #ifndef AK_KERNELS_FP32_MOVE_BODY_H
 #define AK_KERNELS_FP32_MOVE_BODY_H
 
@@ -13,6 +13,9 @@ AK_INLINE vec move_load(ak_move move, const void *from, int64_t offset, int coun
     }
     if (move == AK_MOVE_WIDEN) {
         return vec_load_half((const uint16_t *)from + offset, count);
+    }
+    if (move == AK_MOVE_WIDEN_BF16) {
+        return vec_load_bfloat((const uint16_t *)from + offset, count);
     }
     return vec_load((const float *)from + offset, count);
 }
@@ -87,7 +90,8 @@ AK_INLINE void prefetch_square(const void *start, int64_t run, int64_t place, in
 AK_INLINE void transpose_as(ak_move move, ak_plane_move plane) {
     int64_t size = move == AK_MOVE_8 ? 1 : 2;
     int64_t from_size = move == AK_MOVE_32 || move == AK_MOVE_NARROW ? 4 : size;
-    int64_t to_size = move == AK_MOVE_32 || move == AK_MOVE_WIDEN ? 4 : size;
+    bool widens = move == AK_MOVE_WIDEN || move == AK_MOVE_WIDEN_BF16;
+    int64_t to_size = move == AK_MOVE_32 || widens ? 4 : size;
     bool is_large = plane.rows * plane.columns >= 32768;
     for (int64_t strip = 0; strip < plane.rows; strip += 64) {
         int64_t strip_end = ak_min(strip + 64, plane.rows);
@@ -123,6 +127,9 @@ AK_INLINE void transpose_as(ak_move move, ak_plane_move plane) {
         break;                                                                                     \
     case AK_MOVE_WIDEN:                                                                            \
         function(AK_MOVE_WIDEN, *plane);                                                           \
+        break;                                                                                     \
+    case AK_MOVE_WIDEN_BF16:                                                                       \
+        function(AK_MOVE_WIDEN_BF16, *plane);                                                      \
         break;                                                                                     \
     case AK_MOVE_NARROW:                                                                           \
         function(AK_MOVE_NARROW, *plane);                                                          \

@@ -49,7 +49,7 @@ AK_INLINE vec load_weights(ak_weight_format format, const void *b, int64_t at) {
     case AK_WEIGHTS_FP16:
         return vec_load_half((const uint16_t *)b + at, LANES);
     case AK_WEIGHTS_BF16:
-        return vec_load_bfloat((const uint16_t *)b + at);
+        return vec_load_bfloat((const uint16_t *)b + at, LANES);
     case AK_WEIGHTS_INT8:
         return vec_load_int8((const int8_t *)b + at);
     default:

@@ -140,9 +140,9 @@ AK_INLINE float vec_first(vec a) {
     return _mm512_cvtss_f32(a);
 }
 
-AK_INLINE vec vec_load_bfloat(const uint16_t *from) {
+AK_INLINE vec vec_load_bfloat(const uint16_t *from, int count) {
     return _mm512_castsi512_ps(
-        _mm512_slli_epi32(_mm512_cvtepu16_epi32(load_words(from, LANES)), 16));
+        _mm512_slli_epi32(_mm512_cvtepu16_epi32(load_words(from, count)), 16));
 }
 
 AK_INLINE vec vec_load_int8(const int8_t *from) {

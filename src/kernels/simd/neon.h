@@ -141,8 +141,8 @@ AK_INLINE float vec_first(vec a) {
     return vgetq_lane_f32(a, 0);
 }
 
-AK_INLINE vec vec_load_bfloat(const uint16_t *from) {
-    return vreinterpretq_f32_u32(vshll_n_u16(vld1_u16(from), 16));
+AK_INLINE vec vec_load_bfloat(const uint16_t *from, int count) {
+    return vreinterpretq_f32_u32(vshll_n_u16(load_words(from, count), 16));
 }
 
 AK_INLINE vec vec_load_int8(const int8_t *from) {

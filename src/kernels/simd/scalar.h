@@ -124,11 +124,12 @@ AK_INLINE float vec_first(vec a) {
     return a;
 }
 
-/* These three take all lanes. What is stored must be whole and in range. */
-AK_INLINE vec vec_load_bfloat(const uint16_t *from) {
+AK_INLINE vec vec_load_bfloat(const uint16_t *from, int count) {
+    (void)count;
     return ak_bf16_to_float(*from);
 }
 
+/* These two take all lanes. What is stored must be whole and in range. */
 AK_INLINE vec vec_load_int8(const int8_t *from) {
     return *from;
 }
