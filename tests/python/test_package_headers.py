@@ -14,7 +14,6 @@ from bench.paths import ROOT
 HEADERS = sorted((ROOT / "include/anekit").glob("*.h"))
 SOURCE = re.sub(r"/\*.*?\*/", "", "\n".join(path.read_text() for path in HEADERS), flags=re.S)
 ENUMS = set(re.findall(r"typedef enum (\w+)", SOURCE))
-OPAQUE = set(re.findall(r"typedef struct (\w+) \1;", SOURCE))
 ALIASES = {name: base for base, name in re.findall(r"typedef (\w+) (\w+);", SOURCE)}
 SCALARS = {
     "void": None,
@@ -46,7 +45,8 @@ def parse_declaration(text):
         # A callback's text comes with its size, and need not end in a zero.
         unended = {ctypes.c_char_p: ctypes.POINTER(ctypes.c_char)}
         return name, ctypes.CFUNCTYPE(result, *[unended.get(each, each) for each in parameters])
-    if depth > 0 and (base in OPAQUE or base in ("void", "char")):
+    is_unmirrored = base.startswith("anekit_") and base not in {*_library.STRUCTS, *ENUMS}
+    if depth > 0 and (is_unmirrored or base in ("void", "char")):
         c_type, depth = (ctypes.c_char_p if base == "char" else ctypes.c_void_p), depth - 1
     elif base in ENUMS:
         c_type = ctypes.c_int

@@ -76,10 +76,10 @@ def check_gradients(trainer, module, tokens, targets):
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize(("batch", "recomputes"), [(BATCH, False), (1, True)])
-def test_every_gradient(name, batch, recomputes, tmp_path):
+@pytest.mark.parametrize(("batch", "recompute"), [(BATCH, False), (1, True)])
+def test_every_gradient(name, batch, recompute, tmp_path):
     module = make_transformer(tmp_path, **MODELS[name]).module
-    trainer = Trainer(model=tmp_path, sequence=SEQUENCE, batch=batch, recomputes=recomputes)
+    trainer = Trainer(model=tmp_path, sequence=SEQUENCE, batch=batch, recompute=recompute)
     check_gradients(trainer, module, *draw_batch(module, 1, batch))
 
 

@@ -10,6 +10,7 @@ from anekit._arrays import CArray, CType, describe, free_array, shape_of
 from anekit._library import HANDLE, OUT_HANDLE, Handle, fallible, function, struct
 
 NO_TARGET = -1
+_TOKENS = POINTER(ctypes.c_int32)
 
 _Options = struct(
     "anekit_trainer_options",
@@ -31,7 +32,7 @@ _Options = struct(
     engine=c_char_p,
     chip=c_char_p,
     threads=c_int,
-    recomputes=c_bool,
+    recompute=c_bool,
     group=c_void_p,
 )
 _Update = struct(
@@ -46,7 +47,7 @@ _Parameter = struct("anekit_parameter", name=c_char_p, type=CType, is_trained=c_
 
 _create = fallible("anekit_trainer_create", POINTER(_Options), OUT_HANDLE)
 _free = function("anekit_trainer_free", None, HANDLE)
-_accumulate = fallible("anekit_trainer_accumulate", HANDLE, c_void_p, c_void_p)
+_accumulate = fallible("anekit_trainer_accumulate", HANDLE, _TOKENS, _TOKENS)
 _update = fallible("anekit_trainer_update", HANDLE, c_double, POINTER(_Update))
 _parameter = function("anekit_trainer_parameter", _Parameter, HANDLE, ctypes.c_size_t)
 _read = fallible("anekit_trainer_read", HANDLE, c_char_p, POINTER(CArray))
@@ -72,7 +73,7 @@ class Trainer:
 
     def accumulate(self, tokens: np.ndarray, targets: np.ndarray) -> None:
         arrays = [np.ascontiguousarray(array, np.int32) for array in (tokens, targets)]
-        _accumulate(self._handle, *(array.ctypes.data for array in arrays))
+        _accumulate(self._handle, *(array.ctypes.data_as(_TOKENS) for array in arrays))
 
     def update(self, learning_rate: float) -> Any:
         update = _Update()
