@@ -45,9 +45,9 @@ static void a_gradient_is_the_slope_of_the_mean_loss(void **state) {
     assert_null(update.skipped);
     assert_int_equal(update.targets, 6);
     assert_true(after < update.loss);
+    anekit_array_free(&gradient);
     assert_fails(anekit_trainer_read(trainer, "norm", &gradient), ANEKIT_INVALID_ARGUMENT,
                  "'norm'");
-    anekit_array_free(&gradient);
     anekit_trainer_free(trainer);
 }
 

@@ -101,7 +101,7 @@ AK_INLINE vec vec_if_nan(vec a, vec then, vec otherwise) {
 
 /* a * 2^exponent, for a whole exponent from -252 to 252. */
 AK_INLINE vec vec_scale(vec a, vec exponent) {
-    return isnan(exponent) ? exponent : ldexpf(a, (int)exponent);
+    return isfinite(exponent) ? ldexpf(a, (int)exponent) : a * exp2f(exponent);
 }
 
 /* The same for an exponent from -126 to 127, which may be quicker. */
