@@ -20,6 +20,8 @@ pytestmark = [
 GIB = 1 << 30
 RUN = ("run", "FILE", "--random-inputs", "--random-weights", "--threads", 1)
 TOKENIZE = ("tokenize", "FILE", "aaaa")
+WORKLOADS = ("plan", "--workloads", "FILE")
+TRAIN = ("train", "--preset", "tiny", "--data", "FILE", "--steps", 1, "--out", "OUT")
 HUGE = "tensor<fp16, [4194304, 4194304]>"
 
 
@@ -50,6 +52,10 @@ def nested_blocks(depth):
 def npy(shape):
     header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}\n".encode()
     return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header
+
+
+def workload(params):
+    return f"chip\tfamily\tparams\tapi\nM4\tconv_chain\th=1 w=1 {params}\tinmem\n"
 
 
 def tokenizer(**changes):
@@ -145,7 +151,11 @@ CASES = {
         ("generate", "FILE", "--tokens", 1, "--context", 2**24),
         "memory",
     ),
-    "table size": ("w.tsv", longer("id"), ("plan", "--workloads", "FILE"), "1 GiB"),
+    "table size": ("w.tsv", longer("id"), WORKLOADS, "1 GiB"),
+    "workload size": ("w.tsv", workload("c=16777217"), WORKLOADS, "16777216"),
+    "workload depth": ("w.tsv", workload("c=8 depth=8193"), WORKLOADS, "8192"),
+    "micro-batch": ("t.txt", "text " * 999, (*TRAIN, "--batch", 65537), "65536"),
+    "training memory": ("t.txt", "text " * 999, (*TRAIN, "--vocabulary", 2**24), "memory"),
     "threads": ("m.mil", mil("fp16 y"), ("run", "FILE", "--threads", 257), "256"),
 }
 
@@ -162,7 +172,8 @@ def test_refused_at_once(anekit, llm, tmp_path, case):
     with (tmp_path / name).open("wb") as file:
         file.write(content.encode() if isinstance(content, str) else content)
         file.truncate(size)
-    words = [{"FILE": tmp_path / name, "LLM": llm}.get(word, word) for word in command]
+    paths = {"FILE": tmp_path / name, "LLM": llm, "OUT": tmp_path / "out"}
+    words = [paths.get(word, word) for word in command]
     result = anekit(*words, status=2, preexec_fn=capped())
     assert message in result.stderr.replace(str(tmp_path), "")
 
