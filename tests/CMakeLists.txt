@@ -53,8 +53,8 @@ add_executable(fit_costs ${PROJECT_SOURCE_DIR}/tools/fit_costs.c)
 target_link_libraries(fit_costs PRIVATE anekit)
 set_target_properties(fit_costs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
-# A test holds docs/cost-model.md to what this prints.
-set_target_properties(bench_predict PROPERTIES EXCLUDE_FROM_ALL OFF)
+# Tests hold docs/cost-model.md to what the first prints, and the second to PyTorch.
+set_target_properties(bench_predict bench_train PROPERTIES EXCLUDE_FROM_ALL OFF)
 
 # The generator of docs/ops.md doubles as the test that the page is current.
 add_executable(op_docs ${PROJECT_SOURCE_DIR}/tools/op_docs.c)
