@@ -20,13 +20,15 @@ trap 'rm -rf --one-file-system "$root"' EXIT
 cp -a "$base/." "$root"
 git clone --quiet . "$root/root/anekit"
 # The root reaches its packages as this machine does.
-for file in /etc/resolv.conf /etc/hosts /etc/pip.conf "${PIP_CERT:-}"; do
+for file in /etc/resolv.conf /etc/hosts /etc/pip.conf; do
     [ ! -f "$file" ] || install -D -m 644 "$file" "$root$file"
 done
+# Not under /etc/ssl, which installing ca-certificates rewrites.
+[ ! -f "${PIP_CERT:-}" ] || install -m 644 "$PIP_CERT" "$root/etc/pip.pem"
 
 # The mounts are private, and end with the command.
 unshare --mount bash -ec '
     mount -t proc proc "$1/proc"
     mount -t tmpfs tmpfs "$1/dev/shm"
-    exec chroot "$1" env -i HOME=/root PATH=/usr/sbin:/usr/bin ${PIP_CERT:+"PIP_CERT=$PIP_CERT"} \
+    exec chroot "$1" env -i HOME=/root PATH=/usr/sbin:/usr/bin ${PIP_CERT:+PIP_CERT=/etc/pip.pem} \
         sh -ec "cd /root/anekit; make demo; make test"' bash "$root"
