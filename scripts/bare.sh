@@ -29,6 +29,7 @@ done
 # The mounts are private, and end with the command.
 unshare --mount bash -ec '
     mount -t proc proc "$1/proc"
+    mount -t devpts -o newinstance,ptmxmode=666 devpts "$1/dev/pts"
     mount -t tmpfs tmpfs "$1/dev/shm"
     exec chroot "$1" env -i HOME=/root PATH=/usr/sbin:/usr/bin ${PIP_CERT:+PIP_CERT=/etc/pip.pem} \
         sh -ec "cd /root/anekit; make demo; make test"' bash "$root"

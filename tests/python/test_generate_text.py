@@ -10,6 +10,7 @@ import pytest
 
 from support.bigram import CHATML, END, LLAMA3, SIZE, edit_json, independent, script, write_bigram
 from support.generation import generate
+from support.terminal import open_terminal
 
 DRAWS = 4000
 ODDS = dict(zip(b"edcab", [0.05, 0.4, 0.15, 0.3, 0.1], strict=True))
@@ -166,7 +167,7 @@ def test_only_whole_characters_are_written(written, expected, anekit, tmp_path):
 
 def test_a_model_cannot_drive_the_terminal(anekit, tmp_path):
     model = write_bigram(tmp_path, script(*"a\x1b[J\x9bé".encode(), END))
-    screen, terminal = os.openpty()
+    screen, terminal = open_terminal()
     try:
         subprocess.run([anekit.path, "generate", model, "-p", "a"], stdout=terminal, check=True)
         shown = b""

@@ -3,13 +3,13 @@
 import contextlib
 import math
 import os
-import pty
 import subprocess
 from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
+from support.terminal import open_terminal
 from support.train_runs import QUICK, Run, speck_run, tiny_run, write_text
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -111,7 +111,7 @@ def test_progress_is_calm_in_a_log(anekit, tmp_path):
 
 
 def test_progress_on_a_terminal_ends_its_lines(anekit, tmp_path):
-    reader, terminal = pty.openpty()
+    reader, terminal = open_terminal()
     command = [anekit.path, *speck_run(anekit, tmp_path, steps=20).arguments()]
     subprocess.run(command, stdout=terminal, stderr=terminal, check=True)
     os.close(terminal)
