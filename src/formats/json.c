@@ -3,11 +3,12 @@
 #include <errno.h>
 
 #include "formats/input_file.h"
+#include "formats/json_limits.h"
 
 anekit_status ak_json_parse(const void *text, size_t size, size_t flags, json_t **out_root,
                             json_error_t *out_error) {
     *out_root = NULL;
-    AK_TRY(ak_check_text_size(size));
+    AK_TRY(ak_json_check_limits(text, size));
     errno = 0;
     *out_root = json_loadb(text, size, flags, out_error);
     if (*out_root == NULL && errno != ENOMEM &&

@@ -150,7 +150,7 @@ static anekit_status read_line(reader *self, ak_span text, size_t number) {
         return ak_fail(ANEKIT_INVALID_DATA, "%s:%zu:%d: line %zu is not valid JSON: %s; " FORMS,
                        path, number, error.column, number, error.text);
     }
-    AK_TRY(status);
+    AK_TRY(ak_with_context(status, "%s:%zu", path, number));
     size_t start = token_count(self);
     status = add_example(self, line);
     json_decref(line);
