@@ -25,14 +25,10 @@ TRAIN = ("train", "--preset", "tiny", "--data", "FILE", "--steps", 1, "--out", "
 HUGE = "tensor<fp16, [4194304, 4194304]>"
 
 
-def capped(seconds=1):
+def capped():
     """It is processor time, so a busy machine does not count against it."""
-
-    def apply():
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
-        resource.setrlimit(resource.RLIMIT_AS, (3 * GIB, 3 * GIB))
-
-    return apply
+    resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
+    resource.setrlimit(resource.RLIMIT_AS, (3 * GIB, 3 * GIB))
 
 
 def ints(*values):
@@ -77,6 +73,11 @@ def gguf_of_empty_tokens(count):
     return bytes(header), len(header) + 8 * count
 
 
+def tokenizer_of_tokens(count):
+    members = ",".join(f'"t{token:x}":{token}' for token in range(count))
+    return f'{{"model": {{"merges": [], "vocab": {{{members}}}}}}}'
+
+
 def llama2c_with_context(context):
     width = 256
     header = struct.pack("<10i", 0x616B3432, 1, width, width, 1, 1, 1, width, context, 1)
@@ -99,7 +100,7 @@ LIST = (
 )
 BRACKETS = f"fp16 y = relu(x = x)[note = int32({'[' * 100_000}"
 
-# The name of the file, its contents, the command, and part of the message.
+# The name of the file, its contents or what makes them, the command, and part of the message.
 CASES = {
     "MIL size": ("m.mil", longer(mil("fp16 y")), RUN, "1 GiB"),
     "blocks": ("m.mil", nested_blocks(10_000), RUN, "limit of 64"),
@@ -125,6 +126,9 @@ CASES = {
     "samples size": ("a.csv", longer("0,0\n" * 9999), ("hwx", "fit", "FILE"), "1 GiB"),
     "JSON size": ("t.json", longer("{"), TOKENIZE, "1 GiB"),
     "JSON depth": ("t.json", "[" * 100_000, TOKENIZE, "depth"),
+    "JSON members": ("t.json", lambda: tokenizer_of_tokens(2**22 + 1), TOKENIZE, "4194304 members"),
+    "JSON values": ("t.json", lambda: "[" + "{}," * 20_000_000 + "{}]", TOKENIZE, "memory"),
+    "JSON string": ("t.json", ('"', GIB - 1), TOKENIZE, "memory"),
     "tokens": ("t.gguf", gguf_of_empty_tokens(2**22 + 1), TOKENIZE, "4194304"),
     "token size": (
         "t.json",
@@ -168,13 +172,14 @@ def llm(tmp_path_factory):
 @pytest.mark.parametrize("case", CASES)
 def test_refused_at_once(anekit, llm, tmp_path, case):
     name, content, command, message = CASES[case]
+    content = content() if callable(content) else content
     content, size = content if isinstance(content, tuple) else (content, None)
     with (tmp_path / name).open("wb") as file:
         file.write(content.encode() if isinstance(content, str) else content)
         file.truncate(size)
     paths = {"FILE": tmp_path / name, "LLM": llm, "OUT": tmp_path / "out"}
     words = [paths.get(word, word) for word in command]
-    result = anekit(*words, status=2, preexec_fn=capped())
+    result = anekit(*words, status=2, preexec_fn=capped)
     assert message in result.stderr.replace(str(tmp_path), "")
 
 
@@ -187,15 +192,14 @@ def test_too_many_tasks(anekit, tmp_path):
     header, task = stream[:16], stream[16:]
     (tmp_path / "long.td").write_bytes(header + (task + bytes(-len(task) % 16)) * 65537)
     command = ("hwx", "dump", tmp_path / "long.td", "--generation", "h16g")
-    result = anekit(*command, status=2, preexec_fn=capped())
+    result = anekit(*command, status=2, preexec_fn=capped)
     assert "65536 tasks" in result.stderr
 
 
 def test_an_endless_loop_ends(anekit, tmp_path):
-    """Only running it shows that it is endless, so it gets longer."""
     loop = (
         "bool y = while_loop(loop_vars = bool(true)) (bool go) { } -> (go) (bool go) { } -> (go);"
     )
     (tmp_path / "m.mil").write_text(mil("", loop))
-    result = anekit("run", tmp_path / "m.mil", status=None, preexec_fn=capped(seconds=3))
+    result = anekit("run", tmp_path / "m.mil", status=None, preexec_fn=capped)
     assert "1000000 iterations" in result.stderr

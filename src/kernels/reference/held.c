@@ -51,6 +51,10 @@ anekit_status ak_held_assign(ak_held *to, const ak_held *from, anekit_dtype dtyp
         ak_move_run(&to->array, 0, &from->array, 0, anekit_type_count(type));
         return ANEKIT_OK;
     }
+    if (to->owner == from->owner && to->list == from->list) {
+        *to = *from; /* it has its references already, as a loop's unchanged variable does */
+        return ANEKIT_OK;
+    }
     ak_held shared = *from;
     ak_bytes_retain(shared.owner);
     if (shared.list != NULL) {

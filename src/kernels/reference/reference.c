@@ -134,9 +134,13 @@ size_t ak_reference_scratch(const ak_call *call, const anekit_array *results) {
 }
 
 anekit_status ak_check_result(const anekit_type *actual, const anekit_type *declared) {
+    if (declared->kind != ANEKIT_TENSOR ||
+        (actual->kind == ANEKIT_TENSOR && ak_same_shape(actual, declared))) {
+        return ANEKIT_OK;
+    }
     anekit_type type = *actual;
     type.dtype = declared->dtype;
-    if (declared->kind == ANEKIT_TENSOR && !ak_type_refine(&type, declared)) {
+    if (!ak_type_refine(&type, declared)) {
         return ak_fail(ANEKIT_INVALID_DATA,
                        "with these operands the result is %s, but it is declared %s",
                        AK_TYPE_TEXT(&type), AK_TYPE_TEXT(declared));
