@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+# Ten times the work also outgrows the caches. A quadratic step would show as far more than this.
+GROWTH_TARGET = 15
+
 
 @dataclass(frozen=True)
 class Options:

@@ -8,13 +8,11 @@ from pathlib import Path
 
 from bench.paths import CLI
 from bench.process import run_measured
-from bench.report import Options, Table, milliseconds, verdict
+from bench.report import GROWTH_TARGET, Options, Table, milliseconds, verdict
 
 SIDE = 64
 RECORD = 64
 TIME_TARGET = 0.5
-# Ten times the work also outgrows the caches. A quadratic step would show as far more than this.
-RATIO_TARGET = 15
 
 
 @dataclass(frozen=True)
@@ -74,7 +72,7 @@ def measure(chain: Chain, options: Options) -> tuple[float, int]:
 def run(options: Options) -> None:
     table = Table(
         f"anekit compile on chains of 1x1 conv, at one and ten times the size: at most "
-        f"{RATIO_TARGET}x, and {TIME_TARGET} s for the first.",
+        f"{GROWTH_TARGET}x, and {TIME_TARGET} s for the first.",
         [
             "growth in".ljust(22),
             "     ms",
@@ -93,5 +91,5 @@ def run(options: Options) -> None:
             name,
             *(milliseconds(time), milliseconds(long_time), f"{ratios[0]:.1f}x"),
             *(str(peak >> 20), str(high_peak >> 20), f"{ratios[1]:.1f}x"),
-            verdict(max(ratios) <= RATIO_TARGET and time <= TIME_TARGET),
+            verdict(max(ratios) <= GROWTH_TARGET and time <= TIME_TARGET),
         )

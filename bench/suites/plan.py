@@ -5,8 +5,8 @@ from pathlib import Path
 
 from bench.paths import CLI, CORPUS
 from bench.process import run_measured
-from bench.report import Options, Table, milliseconds, verdict
-from bench.suites.compile import RATIO_TARGET, Chain, children_seconds
+from bench.report import GROWTH_TARGET, Options, Table, milliseconds, verdict
+from bench.suites.compile import Chain, children_seconds
 
 TIME_TARGET = 0.5
 CORPUS_MODELS = ("whisper-large-encoder", "whisper-large-decoder", "parakeet-encoder")
@@ -36,13 +36,13 @@ def measure_chain(chain: Chain, options: Options) -> float:
 
 def run(options: Options) -> None:
     table = Table(
-        f"anekit plan on chains of 1x1 conv, with ten times the layers: at most {RATIO_TARGET}x.",
+        f"anekit plan on chains of 1x1 conv, with ten times the layers: at most {GROWTH_TARGET}x.",
         ["chain".ljust(22), " layers", "     ms", "ms at 10x", " ratio", " " * 6],
     )
     for name, chains in PAIRS.items():
         short, long = (measure_chain(chain, options) for chain in chains)
         cells = (str(chains[0].layers), milliseconds(short), milliseconds(long))
-        table.row(name, *cells, f"{long / short:.1f}x", verdict(long / short <= RATIO_TARGET))
+        table.row(name, *cells, f"{long / short:.1f}x", verdict(long / short <= GROWTH_TARGET))
 
     table = Table(
         f"anekit plan on models of the corpus, in ms: at most {TIME_TARGET} s with advice.",

@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.report import Options, Table, milliseconds, verdict
+from bench.report import GROWTH_TARGET, Options, Table, milliseconds, verdict
 
 BLOCKS = 2000
 GROWTH = 10
-# Ten times the work also outgrows the caches. A quadratic step would show as far more than this.
-RATIO_TARGET = 15
 
 ROW = "tensor<fp16, [1, 4]>"
 
@@ -76,6 +74,6 @@ def run(options: Options) -> None:
             milliseconds(short),
             milliseconds(long),
             f"{ratio:.1f}x",
-            f"{RATIO_TARGET}x",
-            verdict(ratio <= RATIO_TARGET),
+            f"{GROWTH_TARGET}x",
+            verdict(ratio <= GROWTH_TARGET),
         )

@@ -10,8 +10,8 @@ from typing import Any
 import anekit
 from bench.contender import BenchError
 from bench.language_models import LANGUAGE_MODELS
-from bench.report import Options, Table, milliseconds, verdict
-from bench.suites.scaling import GROWTH, RATIO_TARGET
+from bench.report import GROWTH_TARGET, Options, Table, milliseconds, verdict
+from bench.suites.scaling import GROWTH
 
 MEGABYTE = 1_000_000
 
@@ -56,8 +56,8 @@ def measure(table: Table, name: str, ours: "anekit.Tokenizer", peer: Any, option
             milliseconds(short),
             milliseconds(long),
             f"{long / short:.1f}x",
-            f"{RATIO_TARGET}x",
-            verdict(long / short <= RATIO_TARGET),
+            f"{GROWTH_TARGET}x",
+            verdict(long / short <= GROWTH_TARGET),
         )
 
 

@@ -2,6 +2,7 @@
  * go in as inputs, and the new ones come out to be written into the cache that cpu decodes from. */
 
 #include "base/checked.h"
+#include "base/fp16.h"
 #include "engines/buffer.h"
 #include "ir/emit.h"
 #include "kernels/copy.h"
@@ -16,8 +17,6 @@ enum {
 #define LEAST_PAST 128
 #define STREAM_SCALE 0.25
 #define VALUE_GAIN 16
-/* Far enough below any score, and far enough from fp16's limit. */
-#define HIDDEN_SCORE (-30000.0F)
 /* A sum that overflows reads as 65536 afterwards, and so adds 16384 to the scaled stream. */
 #define LARGEST_SAFE_STREAM 12000
 
@@ -168,7 +167,7 @@ anekit_status ak_ane_layers(anekit_llm *llm, ak_chunk *chunk, int64_t final_posi
     chunk->count = ak_min(chunk->count, tokens);
     scale_stream(llm, chunk->count, STREAM_SCALE);
     anekit_status status =
-        ak_llm_write_inputs(llm, stage, *chunk, stage->keys - tokens, HIDDEN_SCORE);
+        ak_llm_write_inputs(llm, stage, *chunk, stage->keys - tokens, (float)AK_FP16_MASKED);
     scale_stream(llm, chunk->count, 1 / STREAM_SCALE);
     AK_TRY(status);
     AK_TRY(exchange_cache(llm, stage->inputs + FIRST_PAST_INPUT, (ak_chunk){0, chunk->position},

@@ -7,7 +7,8 @@ from html.parser import HTMLParser
 
 import pytest
 
-from support.planned import conv_chain, interrupted, write_named_package
+from support.planned import conv_chain, interrupted
+from support.raw_package import write_named_package
 
 HEADER = "id\tchip\tos\tfamily\tparams\tlatency_us\twatts\tapi\tsource\tflags\n"
 HOSTILE = [

@@ -2,8 +2,7 @@
 #include <string.h>
 
 #include "base/fp16.h"
-#include "hwx/compile/lower.h"
-#include "ir/window.h"
+#include "hwx/compile/lower_taps.h"
 #include "kernels/ane/half.h"
 #include "target/integer_layer.h"
 
@@ -268,12 +267,6 @@ static ak_strided add_to_space(ak_lowering *lowering, layer *made, const ak_stri
     return result;
 }
 
-static ak_strided as_image(ak_schedule *schedule, ak_strided x, const ak_window *window) {
-    const int64_t dims[] = {window->batch, window->in_channels, window->in[0], window->in[1]};
-    anekit_type type = ak_tensor_type(x.type.dtype, 4, dims);
-    return ak_strided_reshape(schedule, x, &type);
-}
-
 static void lower_conv(ak_lowering *lowering, const ak_node *node, const ak_window *window) {
     ak_schedule *schedule = lowering->schedule;
     layer made = start_layer(lowering, node, ak_node_input(node, "x"), NULL);
@@ -282,7 +275,7 @@ static void lower_conv(ak_lowering *lowering, const ak_node *node, const ak_wind
         return;
     }
     ak_strided x = ak_lowered_along(lowering, made.input, made.input->array.type.rank - 1);
-    x = as_image(schedule, x, window);
+    x = ak_hwx_as_image(schedule, x, window);
     anekit_type type = x.type;
     type.dtype = made.goal->array.type.dtype;
     type.dims[1] = window->out_channels;
@@ -308,51 +301,6 @@ static void lower_conv(ak_lowering *lowering, const ak_node *node, const ak_wind
     finish_layer(lowering, node, made.goal, result);
 }
 
-/* Pads one side of an image as far as the window's last position reaches. */
-static ak_strided pad_side(ak_lowering *lowering, ak_strided x, const ak_window *window, int side,
-                           double filler) {
-    int64_t reach = (window->out[side] - 1) * window->stride[side] +
-                    (window->kernel[side] - 1) * window->dilation[side] + 1;
-    int64_t after = ak_max(reach - window->before[side] - window->in[side], 0);
-    return ak_hwx_pad(lowering, x, 2 + side, window->before[side], after,
-                      ak_strided_number(lowering->schedule, filler, 0));
-}
-
-static ak_strided tap_of(ak_schedule *schedule, ak_strided padded, const ak_window *window,
-                         int side, int64_t tap) {
-    return ak_strided_slice(schedule, padded, 2 + side, tap, window->stride[side],
-                            window->out[side]);
-}
-
-/* One channel and one tap make a scale and not a sum: the result may pass the sum's limit. */
-static void lower_scaling(ak_lowering *lowering, const ak_node *node, const ak_window *window) {
-    const uint16_t *gains = constant_halves(lowering, node, "weight");
-    const uint16_t *offsets = constant_halves(lowering, node, "bias");
-    ak_strided x = as_image(lowering->schedule, ak_lowered_input(lowering, node, "x"), window);
-    for (int side = 0; side < 2; side++) {
-        x = tap_of(lowering->schedule, pad_side(lowering, x, window, side, 0), window, side, 0);
-    }
-    ak_lowered_bind(
-        lowering, node->results[0],
-        ak_hwx_gain_offset(lowering, x, 1, window->out_channels, gains, offsets, node->results[0]));
-}
-
-/* The maximum of shifted copies, one side at a time. */
-static void lower_max_pool(ak_lowering *lowering, const ak_node *node, const ak_window *window) {
-    ak_schedule *schedule = lowering->schedule;
-    ak_strided x = as_image(schedule, ak_lowered_input(lowering, node, "x"), window);
-    for (int side = 0; side < 2; side++) {
-        ak_strided padded = ak_strided_along(schedule, x, 3 - side);
-        padded = pad_side(lowering, padded, window, side, -INFINITY);
-        x = tap_of(schedule, padded, window, side, 0);
-        for (int64_t tap = 1; tap < window->kernel[side] && schedule->status == ANEKIT_OK; tap++) {
-            x = ak_hwx_pair(lowering, AK_PAIR_MAXIMUM, x,
-                            tap_of(schedule, padded, window, side, tap), NULL);
-        }
-    }
-    ak_lowered_bind(lowering, node->results[0], x);
-}
-
 bool ak_hwx_lower_layer(ak_lowering *lowering, const ak_node *node) {
     ak_op_id op = node->op->id;
     if (op == AK_OP_linear) {
@@ -373,9 +321,11 @@ bool ak_hwx_lower_layer(ak_lowering *lowering, const ak_node *node) {
     }
     window = ak_window_expand(&window, 2);
     if (op == AK_OP_max_pool) {
-        lower_max_pool(lowering, node, &window);
+        ak_hwx_lower_max_pool(lowering, node, &window);
     } else if (window.in_channels == 1 && window.kernel[0] * window.kernel[1] == 1) {
-        lower_scaling(lowering, node, &window);
+        const uint16_t *gains = constant_halves(lowering, node, "weight");
+        const uint16_t *offsets = constant_halves(lowering, node, "bias");
+        ak_hwx_lower_scaling(lowering, node, &window, gains, offsets);
     } else {
         lower_conv(lowering, node, &window);
     }
