@@ -88,8 +88,7 @@ static ak_value *operand(piece_builder *piece, const ak_value *value) {
     }
     const anekit_array *data = options->fetch(options->context, value);
     if (data->data == NULL) {
-        ak_builder_note(piece->builder,
-                        ak_fail(ANEKIT_NOT_FOUND, "the weights of '%s' are absent", value->name));
+        ak_builder_note(piece->builder, ak_fail_absent_weights(value));
         return NULL;
     }
     if (ak_value_is_fixed(value)) {

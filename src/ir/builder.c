@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "ir/builder_state.h"
 #include "ir/model.h"
+#include "ir/port_index.h"
 
 anekit_status ak_builder_create(const char *name, ak_opset opset, anekit_builder **out_builder) {
     *out_builder = NULL;
@@ -288,7 +289,8 @@ static anekit_status name_values(anekit_builder *builder) {
 
 anekit_status ak_builder_finish(anekit_builder *builder, ak_graph **out_graph) {
     *out_graph = NULL;
-    if (!ak_builder_is_usable(builder) || !ak_builder_note(builder, name_values(builder))) {
+    if (!ak_builder_is_usable(builder) || !ak_builder_note(builder, name_values(builder)) ||
+        !ak_builder_note(builder, ak_index_ports(builder->graph))) {
         return anekit_builder_status(builder);
     }
     *out_graph = builder->graph;

@@ -3,24 +3,27 @@
 #include <string.h>
 
 #include "ir/model.h"
+#include "ir/port_index.h"
 #include "ir/type.h"
 
 typedef struct ak_described_port {
     const char *function;
-    const char *name;
     anekit_feature feature;
-    const struct ak_described_port *next;
+    const struct ak_described_port *next; /* of the same name, in another function */
 } ak_described_port;
+
+static const ak_described_port *ports_named(const anekit_model *model, const char *name) {
+    return ak_name_map_get(&model->described_ports, name, strlen(name));
+}
 
 anekit_status ak_model_add_feature(anekit_model *model, const char *function, const char *name,
                                    const anekit_feature *feature) {
-    ak_described_port port = {function, name, *feature, model->described_ports};
-    const ak_described_port *copy = ak_arena_copy(&model->arena, &port, sizeof port);
+    ak_described_port port = {function, *feature, ports_named(model, name)};
+    ak_described_port *copy = ak_arena_copy(&model->arena, &port, sizeof port);
     if (copy == NULL) {
         return ANEKIT_OUT_OF_MEMORY;
     }
-    model->described_ports = copy;
-    return ANEKIT_OK;
+    return ak_name_map_put(&model->described_ports, name, strlen(name), copy);
 }
 
 static anekit_array classes_of(const ak_value *output) {
@@ -39,16 +42,16 @@ anekit_feature anekit_model_feature(const anekit_model *model, const anekit_func
     if (model == NULL || function == NULL || name == NULL) {
         return feature;
     }
-    for (const ak_described_port *port = model->described_ports; port != NULL; port = port->next) {
-        if (strcmp(port->name, name) == 0 && strcmp(port->function, function->name) == 0) {
+    for (const ak_described_port *port = ports_named(model, name); port != NULL;
+         port = port->next) {
+        if (strcmp(port->function, function->name) == 0) {
             feature = port->feature;
             break;
         }
     }
-    for (size_t i = 0; i < function->body.output_count; i++) {
-        if (strcmp(function->body.outputs[i]->name, name) == 0) {
-            feature.classes = classes_of(function->body.outputs[i]);
-        }
+    const ak_value *output = ak_find_port(function, name).output;
+    if (output != NULL) {
+        feature.classes = classes_of(output);
     }
     return feature;
 }

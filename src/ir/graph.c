@@ -18,6 +18,7 @@ void ak_graph_release(ak_graph *graph) {
         ak_bytes_release(graph->values[id]->owner);
     }
     ak_free(graph->values);
+    ak_name_map_free(&graph->ports_by_name);
     ak_arena_free(&graph->arena);
     ak_free(graph);
 }
@@ -35,6 +36,10 @@ ak_value *ak_node_input(const ak_node *node, const char *param) {
 bool ak_value_is_fixed(const ak_value *value) {
     return value->is_constant ||
            (value->producer != NULL && ak_op_is_constexpr(value->producer->op));
+}
+
+anekit_status ak_fail_absent_weights(const ak_value *value) {
+    return ak_fail(ANEKIT_NOT_FOUND, "the weights of '%s' are absent", value->name);
 }
 
 typedef void use_visitor(void *context, const ak_value *value);

@@ -8,6 +8,7 @@
 #include "anekit/builder.h"
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/name_map.h"
 #include "ir/op.h"
 
 #define AK_MAX_NESTING 64
@@ -91,6 +92,7 @@ struct anekit_function {
     size_t value_count;
     ak_flexible_input *flexible;
     size_t flexible_count;
+    ak_name_map ports_by_name; /* see ir/port_index.h */
     ak_arena arena;
     atomic_size_t references;
 };
@@ -107,6 +109,9 @@ ak_value *ak_node_input(const ak_node *node, const char *param);
 
 /* True for a constant and for the result of a constexpr op. */
 bool ak_value_is_fixed(const ak_value *value);
+
+/* ANEKIT_NOT_FOUND, for a value whose elements are needed and were not loaded. */
+anekit_status ak_fail_absent_weights(const ak_value *value);
 
 /* Calls `visit` for each operand of `node`, and for each operand and output in its blocks. */
 void ak_node_visit_uses(const ak_node *node, void (*visit)(void *context, const ak_value *value),

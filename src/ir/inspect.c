@@ -6,7 +6,7 @@
 #include "base/arguments.h"
 #include "base/checked.h"
 #include "base/text.h"
-#include "ir/graph.h"
+#include "ir/port_index.h"
 
 #define NAMES_LISTED 32
 
@@ -32,32 +32,29 @@ anekit_status anekit_function_find_input(const anekit_function *function, const 
     AK_REQUIRE(function);
     AK_REQUIRE(name);
     AK_REQUIRE(out_index);
-    for (size_t i = 0; i < function->body.param_count; i++) {
-        if (strcmp(function->body.params[i]->name, name) == 0) {
-            *out_index = i;
-            return ANEKIT_OK;
-        }
+    ak_named_port port = ak_find_port(function, name);
+    if (!port.is_input) {
+        return fail_unknown_input(function, name);
     }
-    return fail_unknown_input(function, name);
+    *out_index = port.input_index;
+    return ANEKIT_OK;
 }
 
 anekit_flexibility anekit_function_flexibility(const anekit_function *function,
                                                size_t input_index) {
-    const char *name = function == NULL ? NULL : anekit_function_input(function, input_index).name;
-    for (size_t i = 0; name != NULL && i < function->flexible_count; i++) {
-        const ak_flexible_input *flexible = &function->flexible[i];
-        if (strcmp(flexible->name, name) == 0) {
-            bool has_default = ak_type_is_static(&flexible->default_shape);
-            return (anekit_flexibility){
-                .default_shape = has_default ? &flexible->default_shape : NULL,
-                .low = flexible->has_range ? flexible->low : NULL,
-                .high = flexible->has_range ? flexible->high : NULL,
-                .enumerated = flexible->enumerated,
-                .enumerated_count = flexible->enumerated_count,
-            };
-        }
+    const char *name = anekit_function_input(function, input_index).name;
+    const ak_flexible_input *flexible = name != NULL ? ak_find_port(function, name).flexible : NULL;
+    if (flexible == NULL) {
+        return (anekit_flexibility){0};
     }
-    return (anekit_flexibility){0};
+    bool has_default = ak_type_is_static(&flexible->default_shape);
+    return (anekit_flexibility){
+        .default_shape = has_default ? &flexible->default_shape : NULL,
+        .low = flexible->has_range ? flexible->low : NULL,
+        .high = flexible->has_range ? flexible->high : NULL,
+        .enumerated = flexible->enumerated,
+        .enumerated_count = flexible->enumerated_count,
+    };
 }
 
 static size_t tally_block(const ak_block *block, anekit_op_tally *tallies) {

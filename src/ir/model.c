@@ -20,6 +20,7 @@ void anekit_model_free(anekit_model *model) {
         ak_graph_release(model->functions[i]);
     }
     ak_name_map_free(&model->functions_by_name);
+    ak_name_map_free(&model->described_ports);
     ak_arena_free(&model->arena);
     ak_free(model);
 }

@@ -23,8 +23,8 @@ struct anekit_model {
     const char **warnings;
     size_t warning_count;
     size_t warning_capacity;
-    struct ak_quirk *quirks;                         /* newest first; see ir/quirk.h */
-    const struct ak_described_port *described_ports; /* see ir/features.h */
+    struct ak_quirk *quirks;     /* newest first; see ir/quirk.h */
+    ak_name_map described_ports; /* see ir/features.h */
     ak_arena arena;
 };
 

@@ -33,7 +33,7 @@ static anekit_status expand(const ak_value *value, int depth, ak_arena *arena,
         *out_array = value->array;
         return value->array.data != NULL || anekit_type_count(&value->array.type) == 0
                    ? ANEKIT_OK
-                   : ak_fail(ANEKIT_INVALID_ARGUMENT, "the weights '%s' are absent", value->name);
+                   : ak_fail_absent_weights(value);
     }
     if (depth == AK_MAX_NESTING) {
         return ak_fail(ANEKIT_LIMIT, "weights are compressed more than %d times over", depth);

@@ -66,8 +66,7 @@ ak_view ak_plan_view(ak_plan *plan, const ak_value *value) {
     ak_view *view = &plan->values[value->id].view;
     if (view->storage == NULL && value->is_constant) {
         if (value->array.data == NULL) {
-            ak_plan_note(plan,
-                         ak_fail(ANEKIT_NOT_FOUND, "the weights of '%s' are absent", value->name));
+            ak_plan_note(plan, ak_fail_absent_weights(value));
         }
         *view = ak_plan_constant(plan, &value->array);
         view->storage->owner = value->owner;

@@ -11,7 +11,7 @@ static anekit_status check_value(const ak_value *value) {
                        value->name, AK_TYPE_TEXT(type));
     }
     if (value->is_constant && value->array.data == NULL && ak_type_bytes(type) > 0) {
-        return ak_fail(ANEKIT_INVALID_DATA, "the weights of '%s' are absent", value->name);
+        return ak_fail_absent_weights(value);
     }
     return ANEKIT_OK;
 }

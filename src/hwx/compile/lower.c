@@ -23,8 +23,7 @@ static const void *as_halves(ak_schedule *schedule, const ak_value *value) {
     const anekit_array *array = &affine.codes->array;
     int64_t count = anekit_type_count(&array->type);
     if (array->data == NULL) {
-        ak_schedule_check(
-            schedule, ak_fail(ANEKIT_INVALID_DATA, "the weights of '%s' are absent", value->name));
+        ak_schedule_check(schedule, ak_fail_absent_weights(value));
         return NULL;
     }
     if (!is_compressed && held_type(&array->type).dtype == array->type.dtype) {

@@ -118,7 +118,7 @@ static anekit_status require(ak_interpreter *interpreter, const ak_value *value)
         return ak_fail(ANEKIT_FAILED, "'%s' has not been computed", value->name);
     }
     if (value->array.data == NULL && anekit_type_count(&value->array.type) != 0) {
-        return ak_fail(ANEKIT_NOT_FOUND, "the weights of '%s' are absent", value->name);
+        return ak_fail_absent_weights(value);
     }
     ak_interpreter_bind(interpreter, value, &value->array);
     return ANEKIT_OK;
