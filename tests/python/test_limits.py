@@ -25,10 +25,10 @@ TRAIN = ("train", "--preset", "tiny", "--data", "FILE", "--steps", 1, "--out", "
 HUGE = "tensor<fp16, [4194304, 4194304]>"
 
 
-def capped():
+def capped(memory=3 * GIB):
     """It is processor time, so a busy machine does not count against it."""
     resource.setrlimit(resource.RLIMIT_CPU, (1, 1))
-    resource.setrlimit(resource.RLIMIT_AS, (3 * GIB, 3 * GIB))
+    resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
 
 
 def ints(*values):
@@ -128,7 +128,6 @@ CASES = {
     "JSON depth": ("t.json", "[" * 100_000, TOKENIZE, "depth"),
     "JSON members": ("t.json", lambda: tokenizer_of_tokens(2**22 + 1), TOKENIZE, "4194304 members"),
     "JSON values": ("t.json", lambda: "[" + "{}," * 20_000_000 + "{}]", TOKENIZE, "memory"),
-    "JSON string": ("t.json", ('"', GIB - 1), TOKENIZE, "memory"),
     "tokens": ("t.gguf", gguf_of_empty_tokens(2**22 + 1), TOKENIZE, "4194304"),
     "token size": (
         "t.json",
@@ -194,6 +193,16 @@ def test_too_many_tasks(anekit, tmp_path):
     command = ("hwx", "dump", tmp_path / "long.td", "--generation", "h16g")
     result = anekit(*command, status=2, preexec_fn=capped)
     assert "65536 tasks" in result.stderr
+
+
+def test_a_json_string_too_long_for_the_memory(anekit, tmp_path):
+    with (tmp_path / "t.json").open("wb") as file:
+        file.write(b'"')
+        file.truncate(GIB // 8)
+    result = anekit(
+        "tokenize", tmp_path / "t.json", "a", status=2, preexec_fn=lambda: capped(GIB // 4)
+    )
+    assert "parsing this JSON needs" in result.stderr
 
 
 def test_an_endless_loop_ends(anekit, tmp_path):
