@@ -200,9 +200,17 @@ def test_a_json_string_too_long_for_the_memory(anekit, tmp_path):
         file.write(b'"')
         file.truncate(GIB // 8)
     result = anekit(
-        "tokenize", tmp_path / "t.json", "a", status=2, preexec_fn=lambda: capped(GIB // 4)
+        "tokenize", tmp_path / "t.json", "a", status=2, preexec_fn=lambda: capped(GIB // 2)
     )
     assert "parsing this JSON needs" in result.stderr
+
+
+@pytest.mark.parametrize(("command", "share"), [("check", "ane_flop_share"), ("plan", "ane_flops")])
+def test_an_op_of_too_many_pieces_stays_whole(anekit, tmp_path, command, share):
+    """Each axis could be split, but together they would make 16 million products."""
+    (tmp_path / "m.mil").write_text(mil(f"{HUGE} x", f"{HUGE} y = matmul(x = x, y = x);"))
+    report = anekit.json(command, tmp_path / "m.mil", status=None, preexec_fn=capped)
+    assert report[share] == 0
 
 
 def test_an_endless_loop_ends(anekit, tmp_path):

@@ -72,6 +72,23 @@ static void an_absurd_type_is_refused(void **state) {
     assert_fails(anekit_builder_status(*state), ANEKIT_LIMIT, "too large");
 }
 
+static void ports_are_found_by_name(void **state) {
+    anekit_builder *builder = *state;
+    anekit_value *first = anekit_builder_input(builder, "first", &pair);
+    anekit_value *second = anekit_builder_input(builder, "second", &pair);
+    anekit_builder_output(builder, "second", second);
+    anekit_builder_output(builder, "copy", first);
+    anekit_model *model = NULL;
+    assert_ok(anekit_builder_finish(builder, &model));
+    const anekit_function *function = anekit_model_function(model, 0);
+    size_t index = 0;
+    assert_ok(anekit_function_find_input(function, "second", &index));
+    assert_int_equal(index, 1);
+    assert_fails(anekit_function_find_input(function, "copy", &index), ANEKIT_INVALID_ARGUMENT,
+                 "no input 'copy'");
+    anekit_model_free(model);
+}
+
 #define BUILDER_TEST(name) cmocka_unit_test_setup_teardown(name, create_builder, free_builder)
 
 int main(void) {
@@ -80,6 +97,7 @@ int main(void) {
         BUILDER_TEST(the_first_failure_sticks),
         BUILDER_TEST(a_value_of_another_builder_is_refused),
         BUILDER_TEST(a_port_name_is_used_once),
+        BUILDER_TEST(ports_are_found_by_name),
         BUILDER_TEST(an_absurd_type_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

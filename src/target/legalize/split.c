@@ -13,7 +13,8 @@
 #include "target/rules.h"
 
 #define PIECE_ALIGNMENT 32
-#define MAX_PIECES 256
+#define MAX_PIECES 256 /* along one axis */
+#define MAX_PIECES_OF_OP 1024
 #define NO_AXIS (-1)
 
 typedef struct splitter splitter;
@@ -435,8 +436,41 @@ static ak_value *split_by_category(splitter *self, int axis) {
     return run_along(self, parallel_piece, axis);
 }
 
+static double pieces_along(const ak_pass *pass, int64_t length, int64_t limit) {
+    return length > limit ? (double)ak_ceil_div(length, piece_limit(pass)) : 1;
+}
+
+static double pieces_of_value(const ak_pass *pass, const ak_value *value) {
+    const anekit_type *type = &value->array.type;
+    double pieces = 1;
+    for (int axis = 0; type->rank == 4 && axis < 4; axis++) {
+        pieces *= pieces_along(pass, type->dims[axis], ak_axis_limit(pass->chip, axis));
+    }
+    return pieces;
+}
+
+static int64_t contracted_length(const ak_node *node) {
+    ak_product product;
+    if (node->op->id == AK_OP_matmul &&
+        ak_matmul_resolve(&(ak_call){node}, &product) == ANEKIT_OK) {
+        return product.depth;
+    }
+    return node->op->id == AK_OP_conv ? ak_node_input(node, "weight")->array.type.dims[1] : 1;
+}
+
+/* About how many ops it would be after every round, since the cuts of its axes multiply. */
+static double pieces_of_op(const ak_pass *pass, const ak_node *node) {
+    double pieces = pieces_of_value(pass, node->results[0]) *
+                    pieces_along(pass, contracted_length(node), pass->chip->max_contraction);
+    for (size_t slot = 0; slot < node->input_count; slot++) {
+        pieces = fmax(pieces, pieces_of_value(pass, node->inputs[slot].value));
+    }
+    return pieces;
+}
+
 ak_value *ak_split_long_axis(ak_pass *pass, const ak_node *node) {
-    if (!ak_node_is_lowered(node) || !ak_op_is_wanted(node, pass->chip)) {
+    if (!ak_node_is_lowered(node) || !ak_op_is_wanted(node, pass->chip) ||
+        pieces_of_op(pass, node) > MAX_PIECES_OF_OP) {
         return NULL;
     }
     splitter self = {.pass = pass, .node = node, .limit = piece_limit(pass), .join = AK_OP_concat};

@@ -49,7 +49,9 @@ static ak_value *as_vector(anekit_builder *builder, const ak_value *values, anek
         return ak_builder_shared(builder, &type, NULL, NULL);
     }
     ak_value *vector = ak_builder_blank(builder, &type);
-    for (int64_t i = 0; vector != NULL && values != NULL && i < length; i++) {
+    bool is_zero =
+        values == NULL || (count_of(values) == 1 && anekit_array_get(&values->array, 0) == 0);
+    for (int64_t i = 0; vector != NULL && !is_zero && i < length; i++) {
         double number = anekit_array_get(&values->array, count_of(values) == 1 ? 0 : i);
         anekit_array_set(&vector->array, i, number);
     }
