@@ -129,6 +129,73 @@ def test_real_models_match_pytorch(anekit, hub_model, tmp_path, name):
         assert cosine(actual, expected) > 0.999
 
 
+@pytest.mark.parametrize("alpha", [-3, -2, -1e-6, 0, 1e-7, 0.1, 1, 65504, -65504])
+def test_a_thresholded_relu_is_exact_for_every_number(anekit, alpha):
+    numbers = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    numbers = numbers[np.isfinite(numbers)].reshape(-1, 64)
+    program = Program()
+    y = program.same("thresholded_relu", program.input(numbers.shape, name="x"), alpha=alpha * 1.0)
+    actual = compile_program(anekit, program.returns(y)).emulate({"x": numbers})[y.name]
+    assert_same(actual, np.where(numbers < np.float16(alpha), np.float16(0), numbers))
+
+
+@pytest.mark.parametrize(("mode", "numpy_mode"), [("reflect", "reflect"), ("replicate", "edge")])
+@pytest.mark.parametrize(
+    ("shape", "widths"),
+    [
+        ((2, 3, 9, 37), [(0, 0), (0, 0), (4, 8), (3, 1)]),
+        ((1, 1, 5, 64), [(0, 0), (0, 0), (0, 0), (32, 0)]),
+        ((1, 1, 70), [(0, 0), (0, 0), (5, 33)]),
+        ((7, 2), [(0, 6), (1, 1)]),
+    ],
+)
+def test_padding_from_inside(anekit, mode, numpy_mode, shape, widths):
+    array = normal(0, *shape)
+    expected = np.pad(array, widths, numpy_mode)
+    program = Program()
+    x = program.input(shape, name="x")
+    y = program.op("pad", expected.shape, x=x, pad=np.ravel(widths[-2:]), mode=mode)
+    assert_same(compile_program(anekit, program.returns(y)).emulate({"x": array})[y.name], expected)
+
+
+@pytest.mark.parametrize("excludes", [False, True])
+@pytest.mark.parametrize("size", [1, 60000 / 5])
+@pytest.mark.parametrize(
+    ("plane", "kernel", "stride", "pad", "ceil_mode"),
+    [
+        ((8, 34), (2, 2), (2, 2), (0, 0), False),
+        ((9, 11), (3, 3), (1, 1), (1, 1), False),
+        ((10, 13), (3, 5), (2, 3), (1, 2), True),
+        ((7, 9), (2, 1), (2, 2), (0, 0), True),
+        ((29, 29), (29, 29), (1, 1), (0, 0), False),
+    ],
+)
+def test_an_average_pool_matches_pytorch(
+    anekit, plane, kernel, stride, pad, ceil_mode, size, excludes
+):
+    import torch
+
+    array = np.abs(normal(0, 2, 3, *plane, scale=size))
+    expected = torch.nn.functional.avg_pool2d(
+        torch.from_numpy(array).float(), kernel, stride, pad, ceil_mode, not excludes
+    ).numpy()
+    program = Program()
+    y = program.op(
+        "avg_pool",
+        expected.shape,
+        x=program.input(array.shape, name="x"),
+        kernel_sizes=list(kernel),
+        strides=list(stride),
+        pad_type="custom",
+        pad=np.repeat(pad, 2),
+        ceil_mode=ceil_mode,
+        exclude_padding_from_average=excludes,
+    )
+    assert_close(
+        compile_program(anekit, program.returns(y)).emulate({"x": array})[y.name], expected
+    )
+
+
 def test_large_windows_go_through_scratch_memory(anekit):
     program = Program()
     x = program.input((1, 9, 400, 333), name="x")

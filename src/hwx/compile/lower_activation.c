@@ -169,6 +169,14 @@ static ak_strided magnitude(ak_lowering *lowering, ak_strided x, const ak_value 
     return ak_hwx_each(lowering, job, x, goal);
 }
 
+/* 1 from `threshold` up, and else 0: a ramp that rises between two neighbouring fp16 numbers. */
+static ak_strided step_at(ak_lowering *lowering, ak_strided x, double threshold) {
+    uint16_t bits = ak_ane_round(threshold);
+    double below = ak_ane_read(threshold > 0 ? bits - 1U : (bits | AK_HALF_SIGN) + 1U);
+    double gap = threshold - below;
+    return clip(lowering, ak_hwx_affine(lowering, x, 1 / gap, -below / gap, NULL), 0, 1, NULL);
+}
+
 static ak_strided compose(ak_lowering *lowering, const ak_node *node, ak_strided x) {
     const ak_value *goal = node->results[0];
     double epsilon = parameter(node, "epsilon");
@@ -211,6 +219,8 @@ static ak_strided compose(ak_lowering *lowering, const ak_node *node, ak_strided
     case AK_OP_threshold:
         step = ak_strided_number(lowering->schedule, alpha, 0);
         return ak_hwx_pair(lowering, AK_PAIR_MAXIMUM, x, step, goal);
+    case AK_OP_thresholded_relu:
+        return ak_hwx_pair(lowering, AK_PAIR_MULTIPLY, x, step_at(lowering, x, alpha), goal);
     default:
         ak_schedule_refuse(lowering->schedule,
                            "no table of Apple's is known for it; fit one and pass it as a custom "

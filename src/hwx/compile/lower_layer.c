@@ -199,7 +199,7 @@ static void take_window(ak_schedule *schedule, const ak_window *window, layer *m
         if (span > limits[side] || window->before[side] > MOST_PAD) {
             ak_schedule_refuse(schedule,
                                "its window spans %lld %s after %lld of padding, and %s takes %d "
-                               "after %d",
+                               "after %d; `anekit convert --legalize` cuts a window to fit",
                                (long long)span, side == 0 ? "rows" : "columns",
                                (long long)window->before[side], schedule->chip->label, limits[side],
                                MOST_PAD);
@@ -308,7 +308,7 @@ bool ak_hwx_lower_layer(ak_lowering *lowering, const ak_node *node) {
         ak_hwx_apply_matrix(lowering, node, x, x->array.type.rank - 1, NULL);
         return true;
     }
-    if (op != AK_OP_conv && op != AK_OP_max_pool) {
+    if (op != AK_OP_conv && op != AK_OP_max_pool && op != AK_OP_avg_pool) {
         return false;
     }
     ak_window window;
@@ -320,8 +320,8 @@ bool ak_hwx_lower_layer(ak_lowering *lowering, const ak_node *node) {
         return true;
     }
     window = ak_window_expand(&window, 2);
-    if (op == AK_OP_max_pool) {
-        ak_hwx_lower_max_pool(lowering, node, &window);
+    if (op != AK_OP_conv) {
+        ak_hwx_lower_pool(lowering, node, &window);
     } else if (window.in_channels == 1 && window.kernel[0] * window.kernel[1] == 1) {
         const uint16_t *gains = constant_halves(lowering, node, "weight");
         const uint16_t *offsets = constant_halves(lowering, node, "bias");

@@ -5,6 +5,8 @@
 #include "ir/axes.h"
 #include "ir/slice.h"
 
+#define MOST_PADDING_SLICES 1024
+
 /* A piece can be stored into the middle of a row only at a multiple of 64 bytes. */
 static int column_for_joining(const ak_strided *pieces, size_t count, const anekit_type *type,
                               int axis) {
@@ -52,19 +54,51 @@ ak_strided ak_hwx_pad(ak_lowering *lowering, ak_strided x, int axis, int64_t bef
     return join(lowering, pieces, after > 0 ? 3 : 2, axis, NULL);
 }
 
+/* Pads with the tensor's own slices, one for each new index, since a copy cannot run backwards. */
+static ak_strided pad_from_inside(ak_lowering *lowering, ak_strided x, int axis, int64_t before,
+                                  int64_t after, bool reflects) {
+    ak_schedule *schedule = lowering->schedule;
+    int64_t count = before + 1 + after;
+    if (count > MOST_PADDING_SLICES + 1) {
+        ak_schedule_refuse(schedule, "an axis may gain %d elements in this mode, and it gains %lld",
+                           MOST_PADDING_SLICES, (long long)count - 1);
+        return x;
+    }
+    ak_strided *pieces = count > 1 ? ak_schedule_alloc(schedule, count, sizeof *pieces) : NULL;
+    if (pieces == NULL) {
+        return x;
+    }
+    /* A slice from the middle of a row would need a copy of its own. */
+    if (x.column == axis) {
+        x = ak_strided_along(schedule, x, ak_last_long_axis(&x.type, axis, AK_NO_AXIS));
+    }
+    int64_t last = x.type.dims[axis] - 1;
+    for (int64_t index = 0; index < count; index++) {
+        int64_t mirrored = reflects ? before - index : 0;
+        int64_t source = index < before ? mirrored : last + mirrored;
+        pieces[index] = index == before ? x : ak_strided_slice(schedule, x, axis, source, 1, 1);
+    }
+    return join(lowering, pieces, (size_t)count, axis, NULL);
+}
+
 static ak_strided lower_pad(ak_lowering *lowering, const ak_node *node, ak_strided x) {
     const ak_call call = {node};
     ak_padding padding;
-    if (strcmp(ak_call_string(&call, "mode"), "constant") != 0 || x.type.dtype != ANEKIT_FP16) {
-        ak_schedule_refuse(lowering->schedule, "only fp16 is padded, and only with a constant");
+    if (x.type.dtype != ANEKIT_FP16) {
+        ak_schedule_refuse(lowering->schedule, "only fp16 is padded");
     }
     if (!ak_schedule_check(lowering->schedule, ak_pad_resolve(&call, &padding))) {
         return x;
     }
+    const char *mode = ak_call_string(&call, "mode");
     ak_strided filler =
         ak_strided_number(lowering->schedule, ak_call_number(&call, "constant_val"), 0);
     for (int axis = 0; axis < x.type.rank; axis++) {
-        x = ak_hwx_pad(lowering, x, axis, padding.before[axis], padding.after[axis], filler);
+        int64_t before = padding.before[axis];
+        int64_t after = padding.after[axis];
+        x = strcmp(mode, "constant") == 0
+                ? ak_hwx_pad(lowering, x, axis, before, after, filler)
+                : pad_from_inside(lowering, x, axis, before, after, strcmp(mode, "reflect") == 0);
     }
     return x;
 }

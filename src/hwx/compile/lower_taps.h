@@ -12,7 +12,7 @@ ak_strided ak_hwx_as_image(ak_schedule *schedule, ak_strided x, const ak_window 
 void ak_hwx_lower_scaling(ak_lowering *lowering, const ak_node *node, const ak_window *window,
                           const uint16_t *gains, const uint16_t *offsets);
 
-/* The maximum of shifted copies, one side at a time. */
-void ak_hwx_lower_max_pool(ak_lowering *lowering, const ak_node *node, const ak_window *window);
+/* `max_pool` or `avg_pool`: the maximum or the sum of shifted copies, one side at a time. */
+void ak_hwx_lower_pool(ak_lowering *lowering, const ak_node *node, const ak_window *window);
 
 #endif
