@@ -147,6 +147,7 @@ def test_a_thresholded_relu_is_exact_for_every_number(anekit, alpha):
         ((1, 1, 5, 64), [(0, 0), (0, 0), (0, 0), (32, 0)]),
         ((1, 1, 70), [(0, 0), (0, 0), (5, 33)]),
         ((7, 2), [(0, 6), (1, 1)]),
+        ((1, 3), [(1, 1), (3, 3)]),
     ],
 )
 def test_padding_from_inside(anekit, mode, numpy_mode, shape, widths):
@@ -156,6 +157,62 @@ def test_padding_from_inside(anekit, mode, numpy_mode, shape, widths):
     x = program.input(shape, name="x")
     y = program.op("pad", expected.shape, x=x, pad=np.ravel(widths[-2:]), mode=mode)
     assert_same(compile_program(anekit, program.returns(y)).emulate({"x": array})[y.name], expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"),
+    [((2, 3, 9, 37), [1, 3]), ((1, 1, 70), [0, 2]), ((4, 1, 64), [0]), ((33,), [0])],
+)
+def test_reverse(anekit, shape, axes):
+    array = normal(0, *shape)
+    program = Program()
+    y = program.same("reverse", program.input(shape, name="x"), axes=axes)
+    actual = compile_program(anekit, program.returns(y)).emulate({"x": array})[y.name]
+    assert_same(actual, np.flip(array, axes))
+
+
+@pytest.mark.parametrize("op", ["upsample", "resize"])
+@pytest.mark.parametrize(
+    ("shape", "factors"),
+    [
+        ((2, 5, 7, 19), (2, 2)),
+        ((1, 1, 1, 40), (1, 3)),
+        ((3, 1, 1), (4, 5)),
+        ((1, 8, 6, 32), (7, 1)),
+    ],
+)
+def test_nearest_pixels_by_whole_factors(anekit, op, shape, factors):
+    array = normal(0, *shape)
+    expected = array.repeat(factors[0], -2).repeat(factors[1], -1)
+    name, sizes = (
+        ("scale_factor", factors) if op == "upsample" else ("target_size", expected.shape[-2:])
+    )
+    args = {f"{name}_height": sizes[0], f"{name}_width": sizes[1]}
+    program = Program()
+    y = program.op(
+        f"{op}_nearest_neighbor", expected.shape, x=program.input(shape, name="x"), **args
+    )
+    compiled = compile_program(anekit, program.returns(y))
+    assert_same(compiled.emulate({"x": array})[y.name], expected)
+    assert_same(compiled.simulate({"x": array})[y.name], expected)
+
+
+def test_what_no_few_copies_can_do_is_refused(anekit, tmp_path):
+    program = Program()
+    x = program.input((1, 1, 4, 1025))
+    refusals = {
+        "whole factors": program.op(
+            "resize_nearest_neighbor",
+            (1, 1, 6, 1025),
+            x=x,
+            target_size_height=6,
+            target_size_width=1025,
+        ),
+        "the limit is 1024": program.same("reverse", x, axes=[3]),
+    }
+    for message, y in refusals.items():
+        model = program.returns(y).save(tmp_path)
+        assert message in anekit("compile", model, "-o", tmp_path / "m.hwx", status=2).stderr
 
 
 @pytest.mark.parametrize("excludes", [False, True])

@@ -146,7 +146,8 @@ static anekit_status check_node(const ak_node *node) {
 static void lower_node(ak_lowering *lowering, const ak_node *node) {
     static ak_op_lowering *const kinds[] = {ak_hwx_lower_activation, ak_hwx_lower_arithmetic,
                                             ak_hwx_lower_reduction,  ak_hwx_lower_layer,
-                                            ak_hwx_lower_product,    ak_hwx_lower_layout};
+                                            ak_hwx_lower_product,    ak_hwx_lower_layout,
+                                            ak_hwx_lower_join};
     ak_schedule *schedule = lowering->schedule;
     if (schedule->status != ANEKIT_OK || !ak_schedule_check(schedule, check_node(node))) {
         return;

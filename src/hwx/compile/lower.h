@@ -46,7 +46,7 @@ ak_strided ak_lowered_target(ak_lowering *lowering, const ak_value *goal, const 
 typedef bool ak_op_lowering(ak_lowering *lowering, const ak_node *node);
 
 ak_op_lowering ak_hwx_lower_activation, ak_hwx_lower_arithmetic, ak_hwx_lower_reduction,
-    ak_hwx_lower_layer, ak_hwx_lower_product, ak_hwx_lower_layout;
+    ak_hwx_lower_layer, ak_hwx_lower_product, ak_hwx_lower_layout, ak_hwx_lower_join;
 
 /* The steps that larger ops are made of. `goal` is the value that the result is, or null. */
 

@@ -10,6 +10,7 @@ from support.mil_text import Program, Var
 
 SIZES = [1, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 17, 24, 33, 40, 67]
 MOST_ELEMENTS = 20_000
+MOST_REVERSED = 1024
 PLAIN_FUNCTIONS = ["relu", "sigmoid", "tanh", "silu", "erf", "abs", "relu6", "softsign"]
 REDUCTIONS = ["sum", "mean", "max", "min", "l1_norm", "l2_norm", "sum_square", "log_sum_exp"]
 
@@ -30,7 +31,7 @@ class RandomGraph:
         steps: list[Callable[[Var], Var]] = [
             *(self.conv, self.conv, self.int8_chain, self.linear, self.matmul),
             *(self.binary, self.binary, self.unary, self.convert),
-            *(self.transpose, self.reshape, self.blocks, self.slice, self.grow),
+            *(self.transpose, self.reshape, self.blocks, self.slice, self.grow, self.mirror),
         ]
         for _ in range(self.number(2, 7)):
             if prod(dims(x)) > MOST_ELEMENTS:
@@ -183,7 +184,9 @@ class RandomGraph:
                 op = self.word(["clip", "linear_activation", "scaled_tanh", "sigmoid_hard"])
                 return same(op, x, alpha=0.3, beta=0.7)
             case 4:
-                return same(self.word(["leaky_relu", "threshold"]), x, alpha=0.1)
+                return same(
+                    self.word(["leaky_relu", "threshold", "thresholded_relu"]), x, alpha=0.1
+                )
             case 5:
                 return same("sqrt", same("relu", x))
         return same(self.word(PLAIN_FUNCTIONS), x)
@@ -266,6 +269,28 @@ class RandomGraph:
         y = self.input(shape)
         shape = [*shape[:axis], shape[axis] + dims(x)[axis], *shape[axis + 1 :]]
         return self.program.op("concat", shape, values=(x, y), axis=axis, interleave=False)
+
+    def mirror(self, x: Var) -> Var:
+        """Ops that copy the tensor's own elements into another order, or more than once."""
+        kind = self.word(["reverse", "reflect", "replicate", "upsample"])
+        if kind == "reverse":
+            axis = self.number(0, len(x.shape) - 1)
+            return self.program.same(kind, x, axes=[axis]) if dims(x)[axis] <= MOST_REVERSED else x
+        x = self.image(x)
+        batch, channels, height, width = dims(x)
+        if kind == "upsample":
+            rows, columns = self.number(1, 3), self.number(1, 2)
+            shape = [batch, channels, height * rows, width * columns]
+            return self.program.op(
+                "upsample_nearest_neighbor",
+                shape,
+                x=x,
+                scale_factor_height=rows,
+                scale_factor_width=columns,
+            )
+        pad = [self.number(0, min(side - 1, 3)) for side in (height, height, width, width)]
+        shape = [batch, channels, height + sum(pad[:2]), width + sum(pad[2:])]
+        return self.program.op("pad", shape, x=x, pad=pad, mode=kind)
 
     def along_axes(self, x: Var) -> Var:
         rank = len(x.shape)
