@@ -17,6 +17,7 @@ static const cli_option verbose_option = {"verbose", CLI_FLAG, NULL,
 
 typedef struct summary {
     const anekit_op_comparison *first_overflow;
+    const anekit_op_comparison *first_unmeasured;
     const anekit_op_comparison *worst[WORST_SHOWN]; /* by growth; null past the last */
     double lost_share;                              /* NaN if no product was counted */
 } summary;
@@ -48,6 +49,9 @@ static summary summarize(const anekit_comparison *comparison) {
         const anekit_op_comparison *op = &comparison->ops[i];
         if (op->starts_overflow && found.first_overflow == NULL) {
             found.first_overflow = op;
+        }
+        if (op->total.unmeasured > 0 && found.first_unmeasured == NULL) {
+            found.first_unmeasured = op;
         }
         rank_op(&found, op);
         products += (double)op->products;
@@ -144,8 +148,12 @@ static void print_summary(const anekit_comparison *comparison, const summary *fo
         print_place("First overflow", overflow);
         cli_print(", in %" PRId64 " elements of its result; on cpu it reaches %g\n",
                   overflow->total.overflows, overflow->total.max_abs_reference);
-    } else {
+    } else if (found->first_unmeasured == NULL) {
         cli_print("Every value stays finite.\n");
+    }
+    if (found->first_unmeasured != NULL) {
+        print_place("First infinity or NaN on cpu", found->first_unmeasured);
+        cli_print("; the errors leave such elements out\n");
     }
     if (!isnan(found->lost_share)) {
         cli_print("Products lost to underflow: %.3g%%\n", 100 * found->lost_share);
@@ -160,6 +168,12 @@ static void print_summary(const anekit_comparison *comparison, const summary *fo
         cli_print("Output '%s' on %s (%s) against cpu: relative error %.2e, at most %.3g apart\n",
                   output->name, comparison->engine, comparison->chip,
                   output->difference.relative_error, output->difference.max_abs_error);
+        if (output->difference.unmeasured > 0) {
+            cli_print("  %" PRId64 " of its elements are not finite on cpu, and %" PRId64
+                      " of those differ on %s\n",
+                      output->difference.unmeasured, output->difference.unmatched,
+                      comparison->engine);
+        }
     }
     if (overflow != NULL || found->lost_share > NOTABLE_LOSS) {
         cli_print("`anekit convert --legalize --calibration DIR` scales values into range.\n");
@@ -172,6 +186,10 @@ static cli_exit check_tolerance(const anekit_comparison *comparison, double tole
         if (output->difference.relative_error > tolerance) {
             return cli_failed("the relative error of '%s' is %.2e, above the tolerance of %g",
                               output->name, output->difference.relative_error, tolerance);
+        }
+        if (output->difference.unmatched > 0 && isfinite(tolerance)) {
+            return cli_failed("'%s' differs in %" PRId64 " elements that are not finite on cpu",
+                              output->name, output->difference.unmatched);
         }
     }
     return CLI_DONE;

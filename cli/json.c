@@ -45,11 +45,13 @@ json_t *cli_json_port(const anekit_port *port) {
 }
 
 json_t *cli_json_difference(const char *name, const anekit_difference *difference) {
-    return json_pack("{so so so so sI}", "name", cli_json_text(name), "relative_error",
+    return json_pack("{so so so so sI sI sI}", "name", cli_json_text(name), "relative_error",
                      cli_json_number(difference->relative_error), "max_abs_error",
                      cli_json_number(difference->max_abs_error), "max_abs_reference",
                      cli_json_number(difference->max_abs_reference), "overflows",
-                     (json_int_t)difference->overflows);
+                     (json_int_t)difference->overflows, "unmeasured",
+                     (json_int_t)difference->unmeasured, "unmatched",
+                     (json_int_t)difference->unmatched);
 }
 
 void cli_json_set_count(json_t *object, const char *key, int64_t count) {

@@ -18,7 +18,9 @@ typedef struct anekit_difference {
     double relative_error; /* |difference| / |reference| in L2; infinite after an overflow */
     double max_abs_error;
     double max_abs_reference;
-    int64_t overflows; /* elements that are not finite, though the reference's are */
+    int64_t overflows;  /* elements that are not finite, though the reference's are */
+    int64_t unmeasured; /* elements that are left out, as the reference's are not finite */
+    int64_t unmatched;  /* those of them that are not the same infinity, or not NaN like it */
 } anekit_difference;
 
 typedef struct anekit_op_comparison {

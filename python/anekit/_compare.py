@@ -36,6 +36,8 @@ class Difference:
     max_abs_error: float
     max_abs_reference: float
     overflows: Int64
+    unmeasured: Int64  # elements where the reference is not finite
+    unmatched: Int64  # those of them that differ from it
 
 
 @record("anekit_op_comparison")

@@ -19,10 +19,12 @@ static void load_chunk(float *values, const anekit_array *array, int64_t first, 
 }
 
 static void add_element(ak_difference_sums *sums, double value, double reference) {
+    anekit_difference *found = &sums->found;
     if (!isfinite(reference)) {
+        found->unmeasured++;
+        found->unmatched += isnan(reference) ? !isnan(value) : value != reference;
         return;
     }
-    anekit_difference *found = &sums->found;
     double error = isfinite(value) ? fabs(value - reference) : INFINITY;
     double size = fabs(reference);
     found->overflows += !isfinite(value);

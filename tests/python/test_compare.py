@@ -139,3 +139,18 @@ def test_cpu_agrees_with_itself_on_the_corpus(anekit, corpus, name):
     errors = [op["own_error"] for op in report["ops"] if op["max_abs_reference"] > 0.01]
     assert None not in errors
     assert max(errors) < 2e-3
+
+
+def test_what_is_not_finite_on_cpu_is_counted(anekit, tmp_path):
+    """The root of a negative number is NaN on cpu, and 0 on sim."""
+    x = np.ones(SHAPE, np.float16)
+    x[0, :3, 0, 0] = -1
+    p = Program()
+    p.returns(p.same("sqrt", p.input(SHAPE)))
+    (output,) = compare(anekit, p, tmp_path, x, "--tolerance", 0.01, status=1)["outputs"]
+    assert (output["relative_error"], output["unmeasured"], output["unmatched"]) == (0, 3, 3)
+    (output,) = compare(anekit, p, tmp_path, x, "--tolerance", 0, "--engine", "cpu")["outputs"]
+    assert (output["unmeasured"], output["unmatched"]) == (3, 0)
+    text = anekit("compare", tmp_path, "--inputs", anekit.save_inputs({"x000": x})).stdout
+    assert "3 of its elements are not finite on cpu" in text
+    assert "stays finite" not in text
