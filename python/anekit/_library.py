@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable
 from ctypes import POINTER, byref, c_char_p, c_int, c_void_p
 from enum import IntEnum
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, SupportsFloat, TypeVar
 
 import anekit.errors as errors
 from anekit._files import find_built
@@ -116,11 +116,22 @@ def encode_path(path: PathLike) -> bytes | None:
 
 def whole(name: str, value: int, bits: int = 31) -> int:
     """Checks a count, which ctypes would wrap around in silence."""
-    if not 0 <= operator.index(value) < 1 << bits:
+    try:
+        count = operator.index(value)
+    except TypeError:
+        kind = type(value).__name__
+        raise errors.InputTypeError(f"{name} must be a whole number, not {kind}") from None
+    if not 0 <= count < 1 << bits:
         raise errors.InvalidArgumentError(
             f"{name} is {value}, but must be from 0 to {(1 << bits) - 1}"
         )
-    return operator.index(value)
+    return count
+
+
+def real(name: str, value: float) -> float:
+    if not isinstance(value, SupportsFloat):
+        raise errors.InputTypeError(f"{name} must be a number, not {type(value).__name__}")
+    return float(value)
 
 
 class Handle:

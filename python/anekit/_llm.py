@@ -28,12 +28,13 @@ from anekit._library import (
     encode_path,
     fallible,
     function,
+    real,
     struct,
     whole,
 )
 from anekit._records import Size, c_type_of, from_struct, record
 from anekit._stream import Generation, Job, Stream, TokenCallback
-from anekit._tokenizer import ModelTokenizer, Tokenizer, token_array
+from anekit._tokenizer import ModelTokenizer, Tokenizer, listed, token_array
 from anekit.errors import Error, InvalidArgumentError
 
 if TYPE_CHECKING:
@@ -178,9 +179,10 @@ class LanguageModel:
             tokens = self.tokenizer.encode(prompt)
             starts = [each for each in (self.tokenizer.bos, self.tokenizer.eos) if each is not None]
             return tokens or starts[:1], prompt == ""
-        if len(prompt) > 0 and isinstance(prompt[0], Mapping):
-            return self.tokenizer.encode_chat(prompt), True
-        return prompt, False
+        items = listed("a prompt that is not a str", prompt)
+        if items and isinstance(items[0], Mapping):
+            return self.tokenizer.encode_chat(items), True
+        return items, False
 
     def _run(self, llm: Handle, prompt: Any, options: Any, job: Job) -> Generation:
         tokenizer = self._tokenizer._handle if isinstance(self._tokenizer, Tokenizer) else None
@@ -225,13 +227,13 @@ class LanguageModel:
         tokens, starts_text = self._encode(prompt)
         stop_tokens = token_array(
             self.tokenizer.token(each) if isinstance(each, str) else each
-            for each in ([stop] if isinstance(stop, str) else stop)
+            for each in ([stop] if isinstance(stop, str) else listed("stop", stop))
         )
         options = CGenerateOptions(
             max_tokens=whole("max_tokens", max_tokens),
-            temperature=temperature,
+            temperature=real("temperature", temperature),
             top_k=whole("top_k", top_k),
-            top_p=top_p,
+            top_p=real("top_p", top_p),
             seed=whole("seed", seed, 64),
             stop_tokens=stop_tokens,
             stop_token_count=len(stop_tokens),

@@ -18,7 +18,7 @@ from anekit._library import (
     struct,
     whole,
 )
-from anekit.errors import InvalidArgumentError
+from anekit.errors import InputTypeError, InvalidArgumentError
 
 _BARE = constant("ANEKIT_ENCODE_BARE", 1)
 _SKIP_SPECIAL = constant("ANEKIT_DECODE_SKIP_SPECIAL", 1)
@@ -38,8 +38,21 @@ _decode = fallible(
 _encode = fallible("anekit_tokenizer_encode", HANDLE, c_char_p, c_size_t, c_uint, POINTER(CArray))
 
 
+def listed(name: str, items: Any) -> list[Any]:
+    """Refuses what could be iterated, but is not meant as a list."""
+    if isinstance(items, str | bytes | bytearray | Mapping) or not isinstance(items, Iterable):
+        raise InputTypeError(f"{name} must be a list, not {type(items).__name__}")
+    return list(items)
+
+
+def _c_message(message: Any) -> Any:
+    if not isinstance(message, Mapping) or not {"role", "content"} <= message.keys():
+        raise InputTypeError('a message must be a dict with a "role" and a "content"')
+    return CMessage(encode(message["role"]), encode(message["content"]))
+
+
 def token_array(tokens: Iterable[int]) -> Any:
-    checked = [whole("a token", token) for token in tokens]
+    checked = [whole("a token", token) for token in listed("tokens", tokens)]
     return (c_int32 * len(checked))(*checked)
 
 
@@ -64,12 +77,14 @@ class Tokenizer:
 
     def encode(self, text: str, *, bare: bool = False) -> list[int]:
         """With `bare`, adds none of the tokens that the tokenizer puts around a text."""
+        if not isinstance(text, str):
+            raise InputTypeError(f"expected a str, not {type(text).__name__}")
         data = text.encode(errors="surrogatepass")
         return self._vector_from(_encode, data, len(data), _BARE if bare else 0)
 
     def encode_chat(self, messages: Sequence[Mapping[str, str]]) -> list[int]:
         """Messages, each with a "role" and a "content", and the opening of a reply."""
-        items = [CMessage(encode(each["role"]), encode(each["content"])) for each in messages]
+        items = [_c_message(each) for each in listed("messages", messages)]
         return self._vector_from(_encode_chat, (CMessage * len(items))(*items), len(items))
 
     def decode(self, tokens: Iterable[int], *, skip_special: bool = False) -> str:

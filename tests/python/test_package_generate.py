@@ -41,6 +41,24 @@ def test_text_tokens_and_chat(scripted):
     assert model.tokenizer.decode(model.tokenizer.encode("a\0é")) == "a\0é"
 
 
+@pytest.mark.parametrize(
+    ("prompt", "options"),
+    [
+        (None, {}),
+        (b"ab", {}),
+        ({"role": "user", "content": "a"}, {}),
+        ([{"role": "user"}], {}),
+        ([[97, 98]], {}),
+        ("a", {"stop": 10}),
+        ("a", {"seed": None}),
+        ("a", {"temperature": "0"}),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_the_packages_error(scripted, prompt, options):
+    with pytest.raises(ak.InputTypeError, match="must be"):
+        ak.generate(scripted, prompt, threads=1, **options)
+
+
 def test_sampling_is_the_tools(anekit, endless):
     expected = anekit.json("generate", endless, "-p", "a", "-n", 40, "--seed", 5, "--threads", 1)
     assert ak.generate(endless, "a", max_tokens=40, seed=5, threads=1).text == expected["text"]
