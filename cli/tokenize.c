@@ -12,6 +12,8 @@
 /* What may stand between ids, so that a JSON or Python list reads too. */
 #define ID_SEPARATORS " \t\r\n,[]"
 
+#define JSON_BYTES_PER_BYTE 4
+
 static const cli_option file_option = {"file", CLI_TEXT, "FILE",
                                        "read the input from a file; - is standard input", 'f'};
 static const cli_option decode_option = {"decode", CLI_FLAG, NULL, "turn ids into text", 'd'};
@@ -144,17 +146,19 @@ static cli_exit decode_whole(const cli_args *args, const anekit_tokenizer *token
 
 static cli_exit encode_line(const cli_args *args, const anekit_tokenizer *tokenizer,
                             const cli_input_text *line) {
+    if (line->data[strspn(line->data, " \t\r")] != '"') {
+        return cli_bad_input("%s: the line is not a JSON string", line->place);
+    }
+    /* Jansson does not stop when it runs out of memory for a string, so see first that there is. */
+    free(cli_alloc(JSON_BYTES_PER_BYTE, line->size));
     json_error_t error;
     json_t *text = json_loadb(line->data, line->size, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-    anekit_array ids = {0};
-    cli_exit result = CLI_DONE;
-    if (json_is_string(text)) {
-        result = encode(args, tokenizer, json_string_value(text), json_string_length(text),
-                        line->place, &ids);
-    } else {
-        result = cli_bad_input("%s: %s", line->place,
-                               text == NULL ? error.text : "the line is not a JSON string");
+    if (text == NULL) {
+        return cli_bad_input("%s: %s", line->place, error.text);
     }
+    anekit_array ids = {0};
+    cli_exit result = encode(args, tokenizer, json_string_value(text), json_string_length(text),
+                             line->place, &ids);
     json_decref(text);
     CLI_TRY(result);
     printf("[");
