@@ -36,7 +36,8 @@ static const cli_option context_option = {
     "context", CLI_INTEGER,        "N", "the most tokens to hold (the prompt and the new ones)",
     .low = 1,  .high = MOST_TOKENS};
 static const cli_option logits_option = {"logits", CLI_TEXT, "FILE.npy",
-                                         "write the logits after each token of the prompt"};
+                                         "write the logits after each token of the prompt",
+                                         .writes = ".npy"};
 
 typedef struct generation_job {
     cli_prompt prompt;

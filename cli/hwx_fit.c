@@ -1,8 +1,8 @@
 /* anekit hwx fit: fits an activation table to samples of a function. */
 #include "hwx.h"
 
-static const cli_option output_option = {"output", CLI_TEXT, "FILE.lut",
-                                         "write the table's 128 bytes", 'o'};
+static const cli_option output_option = {
+    "output", CLI_TEXT, "FILE.lut", "write the table's 128 bytes", 'o', .writes = ".lut"};
 
 static cli_exit run(const cli_args *args) {
     anekit_activation table;

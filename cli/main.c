@@ -1,11 +1,14 @@
 /* Finds the command, parses its options and runs it. */
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "print.h"
+#include "spare.h"
 
 static bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
@@ -27,13 +30,18 @@ static void print_overview(FILE *stream, const char *group) {
           stream);
 }
 
+static cli_exit run_checked(const cli_command *command, const cli_args *args) {
+    CLI_TRY(cli_spare_inputs(args));
+    return command->run(args);
+}
+
 static cli_exit run_command(const cli_command *command, char **words, int count, bool wants_help) {
     cli_args args = {0};
     cli_exit result = wants_help ? CLI_DONE : cli_parse(command, words, count, &args);
     if (wants_help || args.wants_help) {
         cli_print_help(command);
     } else if (result == CLI_DONE) {
-        result = command->run(&args);
+        result = run_checked(command, &args);
     }
     cli_args_free(&args);
     return result;
@@ -58,7 +66,18 @@ static cli_exit dispatch(char **words, int count, bool wants_help) {
     return wants_help ? CLI_DONE : CLI_BAD_INPUT;
 }
 
+/* A file would take the number of a closed stream, and get what is printed there. What takes it
+ * instead is opened the wrong way round, so that using the stream still fails. */
+static void reserve_standard_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0) {
+            (void)open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+        }
+    }
+}
+
 int main(int argc, char **argv) {
+    reserve_standard_streams();
     /* A write past the file size limit then fails like any other, and is cleaned up. */
     signal(SIGXFSZ, SIG_IGN);
 

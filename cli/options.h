@@ -24,6 +24,7 @@ typedef struct cli_option {
     int64_t low;
     int64_t high;
     const char *const *choices; /* usual values, which shell completion offers; ends in null */
+    const char *writes;         /* for a file that is written, its usual suffix; see spare.h */
 } cli_option;
 
 typedef struct cli_setting {

@@ -6,7 +6,8 @@
 
 #include "anekit/status.h"
 
-/* The file appears whole or not at all, so a failure loses nothing that was there. */
+/* The file appears whole or not at all, so a failure loses nothing that was there. A link at
+ * `path` is followed. */
 ANEKIT_API anekit_status anekit_file_write(const char *path, const void *data, size_t size);
 
 #endif

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <strings.h>
@@ -14,7 +15,8 @@
 
 enum {
     TEMPORARY_NAME_SIZE = 64,
-    TEMPORARY_NAME_TRIES = 100
+    TEMPORARY_NAME_TRIES = 100,
+    MOST_LINKS = 40
 };
 
 static size_t without_trailing_slashes(const char *path, size_t length) {
@@ -167,6 +169,41 @@ anekit_status ak_file_begin(const char *path, ak_file_writer *out_writer) {
     return status;
 }
 
+/* Where a chain of links ends, whether or not anything is there yet. */
+static anekit_status follow_links(ak_arena *arena, const char *path, const char **out_path) {
+    *out_path = path;
+    for (int links = 0; links < MOST_LINKS; links++) {
+        char target[PATH_MAX];
+        ssize_t length = readlink(*out_path, target, sizeof target);
+        if (length <= 0) {
+            return ANEKIT_OK;
+        }
+        int kept = target[0] == '/' ? 0 : (int)folder_length(*out_path);
+        *out_path = ak_arena_format(arena, "%.*s%.*s", kept, *out_path, (int)length, target);
+        if (*out_path == NULL) {
+            return ANEKIT_OUT_OF_MEMORY;
+        }
+    }
+    errno = ELOOP;
+    return write_failure(path);
+}
+
+anekit_status ak_file_begin_named(const char *path, ak_file_writer *out_writer) {
+    struct stat existing;
+    if (stat(path, &existing) == 0 && !S_ISREG(existing.st_mode)) {
+        return ak_file_begin(path, out_writer); /* which refuses it by the name that was given */
+    }
+    ak_arena arena = {0};
+    const char *target = NULL;
+    *out_writer = (ak_file_writer){
+        .status = path[0] != '\0' ? follow_links(&arena, path, &target)
+                                  : ak_fail(ANEKIT_INVALID_ARGUMENT, "the file's name is empty")};
+    anekit_status status =
+        out_writer->status == ANEKIT_OK ? ak_file_begin(target, out_writer) : out_writer->status;
+    ak_arena_free(&arena);
+    return status;
+}
+
 void ak_file_append(ak_file_writer *writer, const void *data, size_t size) {
     if (writer->status != ANEKIT_OK || size == 0) {
         return;
@@ -244,6 +281,13 @@ void ak_remove_temporary_files(const char *folder) {
 anekit_status ak_file_write(const char *path, const void *data, size_t size) {
     ak_file_writer writer;
     AK_TRY(ak_file_begin(path, &writer));
+    ak_file_append(&writer, data, size);
+    return ak_file_commit(&writer);
+}
+
+anekit_status ak_file_write_named(const char *path, const void *data, size_t size) {
+    ak_file_writer writer;
+    AK_TRY(ak_file_begin_named(path, &writer));
     ak_file_append(&writer, data, size);
     return ak_file_commit(&writer);
 }

@@ -32,7 +32,12 @@ typedef struct ak_file_writer {
     anekit_status status;
 } ak_file_writer;
 
+/* A link at `path` is replaced: in a model's folder it may lead into a cache that others share. */
 anekit_status ak_file_begin(const char *path, ak_file_writer *out_writer);
+
+/* For a file that the caller named itself. A link stays, and what it leads to is replaced. */
+anekit_status ak_file_begin_named(const char *path, ak_file_writer *out_writer);
+
 void ak_file_append(ak_file_writer *writer, const void *data, size_t size);
 
 /* Puts the bytes on the disk, still under the temporary name. Finishing several files before
@@ -50,5 +55,6 @@ void ak_remove_temporary_files(const char *folder);
 
 /* Begin, append and commit in one. */
 anekit_status ak_file_write(const char *path, const void *data, size_t size);
+anekit_status ak_file_write_named(const char *path, const void *data, size_t size);
 
 #endif

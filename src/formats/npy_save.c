@@ -117,7 +117,7 @@ anekit_status anekit_npy_save(const char *path, const anekit_array *array) {
                        path, AK_TYPE_TEXT(&array->type));
     }
     ak_file_writer writer;
-    AK_TRY(ak_file_begin(path, &writer));
+    AK_TRY(ak_file_begin_named(path, &writer));
     anekit_status status = write_array(&writer, array);
     if (status != ANEKIT_OK) {
         ak_file_discard(&writer);

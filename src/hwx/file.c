@@ -211,7 +211,7 @@ anekit_status anekit_hwx_save(anekit_hwx *hwx, const char *path) {
     AK_REQUIRE(path);
     ak_bytes *bytes = NULL;
     AK_TRY(ak_hwx_serialize(hwx, &bytes));
-    anekit_status status = ak_file_write(path, bytes->data, bytes->size);
+    anekit_status status = ak_file_write_named(path, bytes->data, bytes->size);
     ak_bytes_release(bytes);
     return status;
 }

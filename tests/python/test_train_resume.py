@@ -1,5 +1,6 @@
 """Checkpoints: a run survives kills and full disks, and never harms another."""
 
+import os
 import random
 import resource
 import shutil
@@ -90,6 +91,26 @@ def test_an_interrupt_saves(anekit, tmp_path, number):
     summary = run.having("--steps", done + 2)("--resume")
     assert summary["resumed_from"] == done
     assert [line["step"] for line in run.metrics()] == list(range(1, done + 3))
+
+
+def test_one_ctrl_c_that_arrives_several_times_still_saves(anekit, tmp_path):
+    """As it does under `timeout`, which passes on what the terminal has also sent."""
+    run = tiny_run(anekit, tmp_path, steps=10**8)
+    with run.started() as process:
+        run.wait_for_step(process, 2)
+        deadline = time.monotonic() + 0.02
+        while True:
+            process.send_signal(signal.SIGINT)
+            if time.monotonic() > deadline:
+                break
+        assert "--resume" in process.communicate(timeout=60)[0]
+    assert process.returncode == -signal.SIGINT
+
+
+def test_closed_streams_do_not_spill_into_the_metrics(anekit, tmp_path):
+    run = tiny_run(anekit, tmp_path)
+    run(preexec_fn=lambda: (os.close(0), os.close(2)))
+    assert [line["step"] for line in run.metrics()] == [1, 2, 3, 4]
 
 
 def test_a_run_killed_before_its_first_save_starts_again(anekit, tmp_path):

@@ -273,7 +273,7 @@ anekit_status anekit_workloads_save(const anekit_workload_table *table, const ch
     AK_REQUIRE(path);
     anekit_data text = {0};
     AK_TRY(anekit_workloads_print(table, &text));
-    anekit_status status = ak_file_write(path, text.bytes, text.size);
+    anekit_status status = ak_file_write_named(path, text.bytes, text.size);
     anekit_data_free(&text);
     return status;
 }

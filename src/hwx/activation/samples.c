@@ -252,5 +252,5 @@ anekit_status anekit_activation_load(const char *path, anekit_activation *out_ta
 anekit_status anekit_activation_save(const char *path, const anekit_activation *table) {
     AK_REQUIRE(path);
     AK_REQUIRE(table);
-    return ak_file_write(path, table, sizeof *table);
+    return ak_file_write_named(path, table, sizeof *table);
 }

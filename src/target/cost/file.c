@@ -111,7 +111,7 @@ anekit_status anekit_cost_model_save(const anekit_cost_model *costs, const char 
     ak_text text = {0};
     anekit_status status = ak_json_append_line(&text, is_whole ? root : NULL, JSON_INDENT(2));
     if (status == ANEKIT_OK) {
-        status = ak_file_write(path, text.data, text.size);
+        status = ak_file_write_named(path, text.data, text.size);
     }
     ak_text_free(&text);
     json_decref(root);
