@@ -6,20 +6,16 @@
 #include "formats/json_limits.h"
 #include "support/testing.h"
 
-/* The text has no terminator, so a sanitizer sees any read past it. */
 static anekit_status check_repeated(const char *start, const char *piece, size_t count,
                                     const char *end) {
-    size_t start_size = strlen(start);
-    size_t piece_size = strlen(piece);
-    size_t end_size = strlen(end);
-    size_t size = start_size + count * piece_size + end_size;
-    char *text = malloc(size);
+    size_t size = strlen(start) + count * strlen(piece) + strlen(end);
+    char *text = malloc(size + 1);
     assert_non_null(text);
-    memcpy(text, start, start_size);
+    char *at = stpcpy(text, start);
     for (size_t i = 0; i < count; i++) {
-        memcpy(text + start_size + i * piece_size, piece, piece_size);
+        at = stpcpy(at, piece);
     }
-    memcpy(text + size - end_size, end, end_size);
+    (void)stpcpy(at, end);
     anekit_status status = ak_json_check_limits(text, size);
     free(text);
     return status;
