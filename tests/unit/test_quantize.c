@@ -57,7 +57,7 @@ static void test_a_failure_gives_no_results(void **state) {
                                    64) "];\n"
                                        "tensor<fp16, [1, 2]> y = linear(x = x, weight = w);",
                                "y"));
-    assert_int_equal(anekit_quantize(hollow, NULL, &quantized, &report), ANEKIT_INVALID_ARGUMENT);
+    assert_int_equal(anekit_quantize(hollow, NULL, &quantized, &report), ANEKIT_NOT_FOUND);
     assert_null(quantized);
     assert_null(report);
     anekit_model_free(hollow);

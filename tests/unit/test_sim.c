@@ -150,7 +150,7 @@ static void what_cannot_be_a_segment_is_refused(void **state) {
                   "string(\"@model_path/w.bin\"), offset = uint64(64)))];\n"
                   "  tensor<fp16, [4]> y = add(x = x, y = w);\n"
                   "} -> (y);\n",
-                  ANEKIT_INVALID_DATA, "weights of 'w' are absent");
+                  ANEKIT_NOT_FOUND, "weights of 'w' are absent");
 }
 
 #define ON_CHAIN(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
