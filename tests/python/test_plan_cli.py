@@ -142,6 +142,14 @@ def test_bad_usage_is_explained(anekit, tmp_path, words, message):
     assert message in anekit("plan", *words.split(), status=2, cwd=tmp_path).stderr
 
 
+@pytest.mark.parametrize("group", ["source", "workload"])
+def test_cross_validation_needs_something_to_fit(anekit, tmp_path, group):
+    header = "chip\tfamily\tparams\tapi\tlatency_us\n"
+    (tmp_path / "t.tsv").write_text(header + "M4\tconv_chain\th=8 w=8 c=64\tinmem\t500\n" * 2)
+    result = anekit("plan", "--workloads", tmp_path / "t.tsv", "--cross-validate", group, status=2)
+    assert f"one {group}" in result.stderr
+
+
 def test_the_page_holds_the_plan_and_the_findings_and_loads_nothing(anekit, tmp_path):
     model = interrupted("tan").save(tmp_path / "model")
     report = anekit.json("plan", model, "--html", tmp_path / "page.html")

@@ -186,8 +186,8 @@ static void test_repeats_of_a_workload_are_held_out_together(void **state) {
     }
     anekit_workload_table table = {NULL, rows, 3};
     anekit_accuracy accuracy;
-    assert_ok(anekit_workloads_cross_validate(&table, NULL, ANEKIT_FOLDS_BY_WORKLOAD, &accuracy));
-    assert_float_equal(accuracy.latency_median, 0.5, 1e-6);
+    assert_fails(anekit_workloads_cross_validate(&table, NULL, ANEKIT_FOLDS_BY_WORKLOAD, &accuracy),
+                 ANEKIT_INVALID_DATA, "all of one workload");
     assert_ok(anekit_workloads_cross_validate(&table, NULL, ANEKIT_FOLDS_BY_SOURCE, &accuracy));
     assert_true(accuracy.latency_median < 0.1);
 }

@@ -216,6 +216,18 @@ anekit_status anekit_workloads_score(const anekit_workload_table *table,
     return status;
 }
 
+static anekit_status check_foldable(ak_observations *all, anekit_folds folds) {
+    size_t fold_count = 0;
+    AK_TRY(deal_folds(all, folds, &fold_count));
+    if (fold_count < 2) {
+        return ak_fail(
+            ANEKIT_INVALID_DATA,
+            "the measured rows are all of one %s, so leaving it out leaves nothing to fit",
+            folds == ANEKIT_FOLDS_BY_SOURCE ? "source" : "workload");
+    }
+    return ANEKIT_OK;
+}
+
 anekit_status anekit_workloads_cross_validate(const anekit_workload_table *table,
                                               const anekit_fit_options *options, anekit_folds folds,
                                               anekit_accuracy *out_accuracy) {
@@ -226,6 +238,9 @@ anekit_status anekit_workloads_cross_validate(const anekit_workload_table *table
     ak_observations all = {0};
     size_t latencies = 0;
     anekit_status status = observe_measured(table, chosen.chip, &all, &latencies);
+    if (status == ANEKIT_OK) {
+        status = check_foldable(&all, folds);
+    }
     if (status == ANEKIT_OK) {
         status = predict_held_out(&all, &chosen, folds);
     }
