@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anekit._library import constant, decode, encode, enum, function, struct, whole
+from anekit._library import by_name, constant, decode, encode, enum, function, listed, struct, whole
 from anekit.errors import InputTypeError, LimitError
 
 Array = NDArray[Any]
@@ -89,10 +89,10 @@ def describe(array: Array) -> Any:
 
 def shape_options(shapes: Shapes | None) -> dict[str, Any]:
     """The members `shapes` and `shape_count`, as several structs of options have them."""
-    ports = [
-        CPort(encode(name), tensor_type(0, [whole(f"a size of '{name}'", n, 63) for n in shape]))
-        for name, shape in (shapes or {}).items()
-    ]
+    ports = []
+    for name, shape in by_name("shapes", shapes).items():
+        sizes = [whole(f"a size of '{name}'", size, 63) for size in listed("a shape", shape)]
+        ports.append(CPort(encode(name), tensor_type(0, sizes)))
     return {"shapes": (CPort * len(ports))(*ports), "shape_count": len(ports)}
 
 

@@ -6,7 +6,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from anekit._arrays import CArray, Shapes, describe
-from anekit._library import HANDLE, OUT_HANDLE, Handle, encode, fallible, function, struct, whole
+from anekit._library import (
+    HANDLE,
+    OUT_HANDLE,
+    Handle,
+    by_name,
+    encode,
+    fallible,
+    function,
+    struct,
+    whole,
+)
 from anekit._model import Model, function_of
 from anekit._program import CCompileOptions, Target
 from anekit._records import Int, Int64, from_report, record
@@ -95,12 +105,14 @@ def compare(
     `data` is as for `Model.predict`, and may set states too. `random_inputs` draws what it lacks.
     """
     compared = function_of(model, function_name, Weights.REQUIRED)
-    arrays = input_arrays(compared.inputs | compared.states, data or {}, allows_missing=True)
+    arrays = input_arrays(
+        compared.inputs | compared.states, by_name("data", data), allows_missing=True
+    )
     given_shapes = {name: arrays[name].shape for name in compared.flexible if name in arrays}
     target = Target(engine, chip, threads, as_written)
     named = [CNamedArray(encode(name), describe(array)) for name, array in arrays.items()]
     options = CCompareOptions(
-        compile=target.options(compared, {**given_shapes, **(shapes or {})}),
+        compile=target.options(compared, {**given_shapes, **by_name("shapes", shapes)}),
         inputs=(CNamedArray * len(named))(*named),
         input_count=len(named),
         random_inputs=random_inputs,

@@ -8,10 +8,11 @@ import ctypes
 import operator
 import os
 import sys
-from collections.abc import Callable
-from ctypes import POINTER, byref, c_char_p, c_int, c_void_p
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from ctypes import POINTER, byref, c_char_p, c_double, c_int, c_void_p
 from enum import IntEnum
-from typing import Any, NoReturn, SupportsFloat, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import anekit.errors as errors
 from anekit._files import find_built
@@ -111,6 +112,8 @@ def encode(text: str | None) -> bytes | None:
 
 
 def encode_path(path: PathLike) -> bytes | None:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise errors.InputTypeError(f"a path must be a str or a Path, not {type(path).__name__}")
     return encode(decode(os.fsencode(os.path.expanduser(path))))
 
 
@@ -129,9 +132,27 @@ def whole(name: str, value: int, bits: int = 31) -> int:
 
 
 def real(name: str, value: float) -> float:
-    if not isinstance(value, SupportsFloat):
-        raise errors.InputTypeError(f"{name} must be a number, not {type(value).__name__}")
-    return float(value)
+    try:
+        return c_double(value).value
+    except TypeError:
+        raise errors.InputTypeError(
+            f"{name} must be a number, not {type(value).__name__}"
+        ) from None
+
+
+def listed(name: str, items: Any) -> list[Any]:
+    """Refuses what could be iterated, but is not meant as a list."""
+    if not isinstance(items, str | bytes | bytearray | Mapping):
+        with suppress(TypeError):
+            return list(items)
+    raise errors.InputTypeError(f"{name} must be a list, not {type(items).__name__}")
+
+
+def by_name(name: str, items: Any) -> Mapping[str, Any]:
+    """None stands for an empty dict."""
+    if items is not None and not isinstance(items, Mapping):
+        raise errors.InputTypeError(f"{name} must be a dict, not {type(items).__name__}")
+    return items or {}
 
 
 class Handle:

@@ -28,13 +28,14 @@ from anekit._library import (
     encode_path,
     fallible,
     function,
+    listed,
     real,
     struct,
     whole,
 )
 from anekit._records import Size, c_type_of, from_struct, record
 from anekit._stream import Generation, Job, Stream, TokenCallback
-from anekit._tokenizer import ModelTokenizer, Tokenizer, listed, token_array
+from anekit._tokenizer import ModelTokenizer, Tokenizer, token_array
 from anekit.errors import Error, InvalidArgumentError
 
 if TYPE_CHECKING:

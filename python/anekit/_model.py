@@ -8,6 +8,7 @@ from typing import Any, overload
 
 from anekit._arrays import Array
 from anekit._function import Feature, Function
+from anekit._library import whole
 from anekit._program import Program, Target
 from anekit._sources import Source, Weights
 from anekit._state import State
@@ -154,7 +155,7 @@ def load(
     if compute_units is None:
         compute_units = getattr(model, "compute_unit", None)
     implied = _engine_for(compute_units)
-    if cached_shapes < 1:
+    if whole("cached_shapes", cached_shapes) < 1:
         raise InvalidArgumentError(f"cached_shapes is {cached_shapes}, but must be at least 1")
     target = Target(implied if engine is None else engine, chip, threads, as_written)
     return Model(Function(model, function_name, Weights.REQUIRED), target, keep_fp16, cached_shapes)

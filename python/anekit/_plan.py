@@ -17,6 +17,7 @@ from anekit._library import (
     encode_path,
     fallible,
     function,
+    real,
     struct,
 )
 from anekit._model import Model, function_of
@@ -213,7 +214,7 @@ def _report(
         engine=encode(engine),
         function=encode(planned.name),
         as_written=as_written,
-        zero_share=zero_share,
+        zero_share=real("zero_share", zero_share),
         costs=None if fitted is None else fitted.address,
         **shape_options(shapes),
     )

@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Mapping
 from ctypes import c_int
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -29,6 +29,9 @@ class State:
         self._buffers = {name: _zeroed_buffer(c_type) for name, c_type in types.items()}
         self._keep_fp16 = keep_fp16
         self._lock = threading.Lock()
+
+    def __copy__(self) -> NoReturn:
+        raise TypeError("a copy would share the state's memory; use read_state and write_state")
 
     def _buffer(self, name: str) -> Handle:
         if name not in self._buffers:

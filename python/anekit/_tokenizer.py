@@ -15,6 +15,7 @@ from anekit._library import (
     encode_path,
     fallible,
     function,
+    listed,
     struct,
     whole,
 )
@@ -36,13 +37,6 @@ _decode = fallible(
     "anekit_tokenizer_decode", HANDLE, POINTER(c_int32), c_size_t, c_uint, POINTER(CArray)
 )
 _encode = fallible("anekit_tokenizer_encode", HANDLE, c_char_p, c_size_t, c_uint, POINTER(CArray))
-
-
-def listed(name: str, items: Any) -> list[Any]:
-    """Refuses what could be iterated, but is not meant as a list."""
-    if isinstance(items, str | bytes | bytearray | Mapping) or not isinstance(items, Iterable):
-        raise InputTypeError(f"{name} must be a list, not {type(items).__name__}")
-    return list(items)
 
 
 def _c_message(message: Any) -> Any:

@@ -1,5 +1,7 @@
 """The package's reports, against the tool's."""
 
+import copy
+
 import numpy as np
 import pytest
 
@@ -86,3 +88,27 @@ def test_plan_and_advice_are_the_tools_and_need_no_weights(anekit, tmp_path):
 def test_plan_takes_shapes(tmp_path):
     path = write_model(tmp_path / "m", FUNCTIONS)
     assert ak.plan(path, shapes={"x": (2, 9)}).layers[-1].result[-2:] == (2, 9)
+
+
+@pytest.mark.parametrize(
+    ("call", "options"),
+    [
+        (ak.compare, {"data": np.ones((2, 7))}),
+        (ak.compare, {"data": [{"x": 1}]}),
+        (ak.check, {"shapes": [2, 8]}),
+        (ak.check, {"shapes": {"x": 5}}),
+        (ak.plan, {"zero_share": None}),
+        (ak.plan, {"zero_share": np.ones(2)}),
+        (ak.plan, {"costs": 1}),
+        (ak.load, {"cached_shapes": "a"}),
+    ],
+)
+def test_an_argument_of_the_wrong_kind_is_the_packages_error(tmp_path, call, options):
+    with pytest.raises(ak.InputTypeError, match="must be"):
+        call(write_model(tmp_path / "m", FUNCTIONS), **options)
+
+
+def test_a_state_is_not_aliased_by_a_copy(tmp_path):
+    state = ak.load(write_model(tmp_path / "m", FUNCTIONS), function_name="count").make_state()
+    with pytest.raises(TypeError, match="read_state"):
+        copy.copy(state)
