@@ -11,8 +11,9 @@
 static const char *const size_names[] = {"full", "small", "tiny", NULL};
 
 static const cli_option list_option = {"list", CLI_FLAG, NULL, "name the experiments, and stop"};
-static const cli_option output_option = {"output", CLI_TEXT, "FILE.tsv",
-                                         "write rows for `plan --workloads` and `plan --fit`", 'o'};
+static const cli_option output_option = {
+    "output", CLI_TEXT,          "FILE.tsv", "write rows for `plan --workloads` and `plan --fit`",
+    'o',      .is_written = true};
 static const cli_option size_option = {
     "size", CLI_TEXT, "NAME", "full (the default on ane), small (the default elsewhere) or tiny",
     .choices = size_names};

@@ -7,7 +7,8 @@
 #include "print.h"
 
 static const cli_option output_option = {
-    "output", CLI_TEXT, "FILE", "the program to write", 'o', .is_required = true, .writes = ".hwx"};
+    "output",          CLI_TEXT, "FILE", "the program to write", 'o', .is_required = true,
+    .is_written = true};
 static const cli_option activation_option = {
     "activation", CLI_TEXT, "OP=FILE",
     "a table, or samples to fit one to, in the place of an op type or a result", .repeats = true};

@@ -37,7 +37,7 @@ static const cli_option context_option = {
     .low = 1,  .high = MOST_TOKENS};
 static const cli_option logits_option = {"logits", CLI_TEXT, "FILE.npy",
                                          "write the logits after each token of the prompt",
-                                         .writes = ".npy"};
+                                         .is_written = true};
 
 typedef struct generation_job {
     cli_prompt prompt;

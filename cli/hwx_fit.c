@@ -2,7 +2,7 @@
 #include "hwx.h"
 
 static const cli_option output_option = {
-    "output", CLI_TEXT, "FILE.lut", "write the table's 128 bytes", 'o', .writes = ".lut"};
+    "output", CLI_TEXT, "FILE.lut", "write the table's 128 bytes", 'o', .is_written = true};
 
 static cli_exit run(const cli_args *args) {
     anekit_activation table;

@@ -24,7 +24,8 @@ typedef struct cli_option {
     int64_t low;
     int64_t high;
     const char *const *choices; /* usual values, which shell completion offers; ends in null */
-    const char *writes;         /* for a file that is written, its usual suffix; see spare.h */
+    bool is_written;            /* names a file to write, which spare.h keeps off the inputs */
+    const struct cli_option *updates; /* but for this option's file */
 } cli_option;
 
 typedef struct cli_setting {

@@ -12,7 +12,7 @@ static const cli_option engine_option = {
 static const cli_option zeros_option = {
     "zeros", CLI_NUMBER, "SHARE", "suppose that this share of absent weights is zero (default: 0)"};
 static const cli_option html_option = {
-    "html", CLI_TEXT, "FILE", "also write the plan as one self-contained page", .writes = ".html"};
+    "html", CLI_TEXT, "FILE", "also write the plan as one self-contained page", .is_written = true};
 static const cli_option verbose_option = {
     "verbose", CLI_FLAG, NULL, "list every segment and layer, and all that was tried", 'v'};
 static const cli_option no_advice_option = {"no-advice", CLI_FLAG, NULL, "do not look for advice"};
@@ -20,8 +20,13 @@ static const cli_option workloads_option = {"workloads", CLI_TEXT, "FILE.tsv",
                                             "predict each row of a table, in place of a model"};
 static const cli_option fit_option = {"fit", CLI_TEXT, "FILE.tsv",
                                       "fit the cost model to a table of measurements"};
-static const cli_option output_option = {
-    "output", CLI_TEXT, "FILE", "with --fit: the file to write", 'o', .writes = ".json"};
+static const cli_option output_option = {"output",
+                                         CLI_TEXT,
+                                         "FILE",
+                                         "with --fit: the file to write",
+                                         'o',
+                                         .is_written = true,
+                                         .updates = &cli_costs_option};
 static const cli_option folds_option = {
     "cross-validate", CLI_TEXT, "BY",
     "with a table: score fits on rows left out, by workload or source"};

@@ -248,7 +248,7 @@ static cli_exit open_samples(const cli_args *args, const cli_option *option,
 }
 
 static cli_exit quantize(const cli_args *args) {
-    CLI_TRY(cli_spare_model(args->operands[0], cli_text(args, &output_option)));
+    CLI_TRY(cli_spare_model(args, cli_text(args, &output_option)));
     cli_model model;
     anekit_calibration *calibration = NULL;
     anekit_calibration *validation = NULL;

@@ -1,19 +1,20 @@
 #include "spare.h"
 
+#include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "print.h"
 
-static bool ends_with(const char *path, const char *suffix) {
-    size_t length = strlen(path);
-    return length >= strlen(suffix) && strcasecmp(path + length - strlen(suffix), suffix) == 0;
-}
+/* Where the folder of a model keeps what is read. */
+static const char *const FOLDER_FILES[] = {"model.mil",        "weights/*",        "Manifest.json",
+                                           "Data/*/*.mlmodel", "Data/*/weights/*", "tokenizer*",
+                                           "*.safetensors",    "config.json",      NULL};
+static const char *const FILES_BESIDE_TEXT[] = {"weights/*", NULL};
 
+/* Links are followed on both sides. */
 static bool is_same(const char *first, const char *second) {
     struct stat a;
     struct stat b;
@@ -21,42 +22,56 @@ static bool is_same(const char *first, const char *second) {
            a.st_ino == b.st_ino;
 }
 
-static bool is_or_lies_in(const char *path, const char *input) {
-    char *resolved = realpath(path, NULL);
-    bool is_found = false;
-    for (char *end = resolved != NULL ? strchr(resolved, '\0') : NULL; end != NULL && !is_found;
-         end = strrchr(resolved, '/')) {
-        *end = '\0';
-        is_found = is_same(resolved, input);
+static char *escaped_for_glob(const char *path) {
+    char *escaped = cli_alloc(2 * strlen(path) + 1, 1);
+    for (char *at = escaped; *path != '\0'; path++) {
+        if (strchr("*?[\\", *path) != NULL) {
+            *at++ = '\\';
+        }
+        *at++ = *path;
     }
-    free(resolved);
+    return escaped;
+}
+
+static bool is_among(const char *path, const char *folder, const char *const *patterns) {
+    char *escaped = escaped_for_glob(folder);
+    bool is_found = false;
+    for (; *patterns != NULL && !is_found; patterns++) {
+        char *pattern = cli_format("%s/%s", escaped, *patterns);
+        glob_t matches = {0};
+        if (glob(pattern, GLOB_NOSORT, NULL, &matches) == 0) {
+            for (size_t i = 0; i < matches.gl_pathc && !is_found; i++) {
+                is_found = is_same(path, matches.gl_pathv[i]);
+            }
+        }
+        globfree(&matches);
+        free(pattern);
+    }
+    free(escaped);
     return is_found;
 }
 
-/* A file in a model's folder may be a link that leads out of it, so its own folder counts too. */
-static bool is_part_of(const char *path, const char *input) {
-    char *copy = cli_format("%s", path);
-    bool is_part = access(path, F_OK) == 0 &&
-                   (is_or_lies_in(path, input) || is_or_lies_in(dirname(copy), input));
+static bool belongs_to(const char *path, const char *operand) {
+    const char *suffix = strrchr(operand, '.');
+    if (suffix == NULL || strcmp(suffix, ".mil") != 0) {
+        return is_same(path, operand) || is_among(path, operand, FOLDER_FILES);
+    }
+    char *copy = cli_format("%s", operand);
+    bool belongs = is_same(path, operand) || is_among(path, dirname(copy), FILES_BESIDE_TEXT);
     free(copy);
-    return is_part;
+    return belongs;
 }
 
-static const char *clashing_input(const cli_args *args, const char *output) {
-    for (int i = 0; i < args->operand_count; i++) {
-        if (is_part_of(output, args->operands[i])) {
-            return args->operands[i];
-        }
+/* The file that a setting reads, as FILE or as NAME=FILE, or null. */
+static const char *file_read_by(const cli_setting *setting) {
+    const cli_option *option = setting->option;
+    if (option->kind != CLI_TEXT || option->is_written ||
+        strstr(option->value_name, "FILE") == NULL) {
+        return NULL;
     }
-    for (size_t i = 0; i < args->setting_count; i++) {
-        const cli_option *option = args->settings[i].option;
-        bool is_input = option->kind == CLI_TEXT && option->writes == NULL &&
-                        strncmp(option->value_name, "FILE", strlen("FILE")) == 0;
-        if (is_input && is_same(output, args->settings[i].text)) {
-            return args->settings[i].text;
-        }
-    }
-    return NULL;
+    const char *equals =
+        strchr(option->value_name, '=') != NULL ? strchr(setting->text, '=') : NULL;
+    return equals != NULL ? equals + 1 : setting->text;
 }
 
 static cli_exit refuse(const char *input, const char *output) {
@@ -65,22 +80,38 @@ static cli_exit refuse(const char *input, const char *output) {
         output);
 }
 
-cli_exit cli_spare_inputs(const cli_args *args) {
+static cli_exit spare_from(const cli_args *args, const char *output, const cli_option *updated) {
+    for (int i = 0; i < args->operand_count; i++) {
+        if (belongs_to(output, args->operands[i])) {
+            return refuse(args->operands[i], output);
+        }
+    }
     for (size_t i = 0; i < args->setting_count; i++) {
-        const char *suffix = args->settings[i].option->writes;
-        const char *output = args->settings[i].text;
-        const char *input =
-            suffix != NULL && !ends_with(output, suffix) ? clashing_input(args, output) : NULL;
-        if (input != NULL) {
+        const char *input = file_read_by(&args->settings[i]);
+        if (input != NULL && args->settings[i].option != updated && is_same(output, input)) {
             return refuse(input, output);
         }
     }
     return CLI_DONE;
 }
 
-cli_exit cli_spare_model(const char *model, const char *folder) {
-    char *text = cli_format("%s/model.mil", folder);
-    bool clashes = is_same(model, folder) || is_same(model, text);
-    free(text);
-    return clashes ? refuse(model, folder) : CLI_DONE;
+cli_exit cli_spare_inputs(const cli_args *args) {
+    for (size_t i = 0; i < args->setting_count; i++) {
+        const cli_setting *setting = &args->settings[i];
+        if (setting->option->is_written) {
+            CLI_TRY(spare_from(args, setting->text, setting->option->updates));
+        }
+    }
+    return CLI_DONE;
+}
+
+cli_exit cli_spare_model(const cli_args *args, const char *folder) {
+    static const char *const written[] = {"model.mil", "weights/weight.bin"};
+    cli_exit result = CLI_DONE;
+    for (size_t i = 0; i < sizeof written / sizeof *written && result == CLI_DONE; i++) {
+        char *path = cli_format("%s/%s", folder, written[i]);
+        result = spare_from(args, path, NULL);
+        free(path);
+    }
+    return result;
 }

@@ -4,11 +4,10 @@
 
 #include "command.h"
 
-/* Refuses an output that is an input, or a file of one, unless it is named as outputs of its kind
- * are: refitted costs may replace the old ones, but a page may not replace a model. */
+/* Refuses a file to write that is an operand, one of an operand's files, or another option's. */
 cli_exit cli_spare_inputs(const cli_args *args);
 
-/* Refuses to save a model into the folder that `model` is read from. */
-cli_exit cli_spare_model(const char *model, const char *folder);
+/* Refuses to save a model in `folder` if that would replace a file of the operand. */
+cli_exit cli_spare_model(const cli_args *args, const char *folder);
 
 #endif

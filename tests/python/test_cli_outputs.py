@@ -1,5 +1,7 @@
 """What the tool writes over, and what it spares."""
 
+import shutil
+
 import pytest
 
 from support.bigram import script, write_bigram
@@ -54,6 +56,12 @@ def test_saving_a_model_spares_the_cache_that_its_links_lead_to(anekit, layer, t
         "plan linked --html linked/model.mil",
         "plan --fit samples.txt -o samples.txt",
         "hwx fit samples.txt -o samples.txt",
+        "compile layer/model.mil -o layer/weights/weight.bin",
+        "compile layer/model.mil -o link.hwx",
+        "compile odd[1] -o odd[1]/model.mil",
+        "compile layer --activation relu=samples.txt -o samples.txt",
+        "bench --costs samples.txt -o samples.txt",
+        "quantize layer/other.mil -o layer",
         "quantize layer -o layer/",
         "quantize layer/model.mil -o layer",
         "generate llm -p a -n 1 --logits llm/model.safetensors",
@@ -64,6 +72,9 @@ def test_an_input_is_not_written_over(anekit, layer, tmp_path, command):
     (tmp_path / "samples.txt").write_text("0 0\n1 1\n")
     (tmp_path / "linked").mkdir()
     (tmp_path / "linked/model.mil").symlink_to(layer / "model.mil")
+    (tmp_path / "link.hwx").symlink_to(layer / "model.mil")
+    shutil.copy(layer / "model.mil", layer / "other.mil")
+    write_model(tmp_path / "odd[1]")
     before = files_in(tmp_path)
     assert "would write over it" in anekit(*command.split(), status=2, cwd=tmp_path).stderr
     assert files_in(tmp_path) == before
@@ -71,5 +82,14 @@ def test_an_input_is_not_written_over(anekit, layer, tmp_path, command):
 
 def test_an_output_may_live_in_the_models_folder(anekit, layer):
     for _ in range(2):
-        anekit("plan", layer, "--html", layer / "plan.html")
-    assert "<html" in (layer / "plan.html").read_text()
+        anekit("plan", layer, "--html", layer / "plan.htm")
+    assert "<html" in (layer / "plan.htm").read_text()
+
+
+def test_a_refit_may_replace_its_costs(anekit, tmp_path):
+    header = "chip\tfamily\tparams\tapi\tlatency_us\n"
+    (tmp_path / "rows").write_text(header + "M4\tconv_chain\th=8 w=8 c=64\tinmem\t500\n")
+    anekit("plan", "--fit", "rows", "-o", "costs", cwd=tmp_path)
+    first = (tmp_path / "costs").read_text()
+    anekit("plan", "--fit", "rows", "--costs", "costs", "-o", "costs", cwd=tmp_path)
+    assert (tmp_path / "costs").read_text() != first
