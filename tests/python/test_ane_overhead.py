@@ -28,8 +28,11 @@ def own_cost(profile, tool):
             callee = Path(field.pop("cob", field["ob"]))
             is_ours = Path(field["ob"]) == tool and field["fn"] != "(below main)"
             if is_ours and (not calls or (callee != tool and callee.parent.name != "standin")):
-                cost["instructions"] += int(line.split()[1])
-                cost["allocations"] += calls * (field.get("cfn", "").split("@")[0] in ALLOCATORS)
+                # The allocator's instructions depend on the heap's layout, so only its calls count.
+                if calls and field["cfn"].split("@")[0] in ALLOCATORS:
+                    cost["allocations"] += calls
+                else:
+                    cost["instructions"] += int(line.split()[1])
             calls = 0
     return cost
 
