@@ -5,7 +5,6 @@ MODE is "eager" or "compiled".
 """
 
 import json
-import resource
 import sys
 import time
 from pathlib import Path
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bench.presets import PRESETS, Preset
+from bench.worker import peak_bytes
 
 LEARNING_RATE = 3e-4
 NORM_EPSILON = 1e-5
@@ -85,16 +85,12 @@ def make_optimizer(model: Llama) -> torch.optim.AdamW:
     return torch.optim.AdamW(groups, LEARNING_RATE, betas=(0.9, 0.95), fused=True)
 
 
-def maxrss() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-
-
 def main() -> None:
     mode, preset, folder, threads = sys.argv[1:]
     torch.set_num_threads(int(threads))
     rows = torch.from_numpy(np.load(Path(folder, "tokens.npy"))).long()
     torch.optim.AdamW([torch.zeros(1)])  # its first use imports much more of PyTorch
-    imported = maxrss()
+    imported = peak_bytes()
 
     model = Llama(PRESETS[preset], rows.shape[1] - 1)
     for name, parameter in model.named_parameters():
@@ -110,7 +106,7 @@ def main() -> None:
         optimizer.step()
         optimizer.zero_grad()
         seconds = time.perf_counter() - start
-        reading = {"seconds": seconds, "loss": loss.item(), "maxrss": maxrss() - imported}
+        reading = {"seconds": seconds, "loss": loss.item(), "peak_bytes": peak_bytes() - imported}
         print(json.dumps(reading), flush=True)
 
 

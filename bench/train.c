@@ -5,6 +5,7 @@
  * that leaves its update to the next one does the last one's, so all but the first are whole. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 
 #include "anekit/anekit.h"
@@ -28,6 +29,24 @@ static anekit_status save_weights(anekit_trainer *trainer, const char *folder, a
     return ANEKIT_OK;
 }
 
+/* Linux's ru_maxrss starts at the parent's peak, and VmHWM does not. macOS counts in bytes. */
+static long peak_bytes(void) {
+    static const char key[] = "VmHWM:";
+    struct rusage usage;
+    (void)getrusage(RUSAGE_SELF, &usage);
+    long peak = usage.ru_maxrss;
+    FILE *status = fopen("/proc/self/status", "r");
+    if (status != NULL) {
+        for (char line[256]; fgets(line, sizeof line, status) != NULL;) {
+            if (strncmp(line, key, strlen(key)) == 0) {
+                peak = 1024 * strtol(line + strlen(key), NULL, 10);
+            }
+        }
+        (void)fclose(status);
+    }
+    return peak;
+}
+
 static anekit_status take_steps(anekit_trainer *trainer, const anekit_array *tokens) {
     char line[64];
     for (int64_t step = 0; fgets(line, sizeof line, stdin) != NULL; step++) {
@@ -38,10 +57,8 @@ static anekit_status take_steps(anekit_trainer *trainer, const anekit_array *tok
         AK_TRY(anekit_trainer_accumulate(trainer, row, row + 1));
         AK_TRY(anekit_trainer_update(trainer, LEARNING_RATE, &update));
         double seconds = ak_seconds() - start;
-        struct rusage usage;
-        (void)getrusage(RUSAGE_SELF, &usage);
-        printf("{\"seconds\": %.6f, \"loss\": %.7f, \"maxrss\": %ld}\n", seconds, update.loss,
-               usage.ru_maxrss);
+        printf("{\"seconds\": %.6f, \"loss\": %.7f, \"peak_bytes\": %ld}\n", seconds, update.loss,
+               peak_bytes());
         (void)fflush(stdout);
     }
     return ANEKIT_OK;

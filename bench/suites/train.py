@@ -11,7 +11,6 @@ import numpy as np
 from bench.contender import BenchError, TurnTaker, race_peers
 from bench.paths import BUILD
 from bench.presets import PRESETS
-from bench.process import MAXRSS_UNIT
 from bench.report import Options, Table, verdict
 from bench.suites.speed import fma_peak
 
@@ -41,7 +40,7 @@ class Trainer(TurnTaker):
     def step(self) -> float:
         reading = self.ask("step")
         self.losses.append(reading["loss"])
-        self.peak_bytes = reading["maxrss"] * MAXRSS_UNIT
+        self.peak_bytes = reading["peak_bytes"]
         return reading["seconds"]
 
     def take_turn(self, seconds: float) -> None:
