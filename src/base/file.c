@@ -172,6 +172,9 @@ anekit_status ak_file_begin(const char *path, ak_file_writer *out_writer) {
 /* Where a chain of links ends, whether or not anything is there yet. */
 static anekit_status follow_links(ak_arena *arena, const char *path, const char **out_path) {
     *out_path = path;
+    if (path[0] == '\0') {
+        return ak_fail(ANEKIT_INVALID_ARGUMENT, "the file's name is empty");
+    }
     for (int links = 0; links < MOST_LINKS; links++) {
         char target[PATH_MAX];
         ssize_t length = readlink(*out_path, target, sizeof target);
@@ -195,11 +198,11 @@ anekit_status ak_file_begin_named(const char *path, ak_file_writer *out_writer) 
     }
     ak_arena arena = {0};
     const char *target = NULL;
-    *out_writer = (ak_file_writer){
-        .status = path[0] != '\0' ? follow_links(&arena, path, &target)
-                                  : ak_fail(ANEKIT_INVALID_ARGUMENT, "the file's name is empty")};
-    anekit_status status =
-        out_writer->status == ANEKIT_OK ? ak_file_begin(target, out_writer) : out_writer->status;
+    anekit_status status = follow_links(&arena, path, &target);
+    *out_writer = (ak_file_writer){.status = status};
+    if (status == ANEKIT_OK) {
+        status = ak_file_begin(target, out_writer);
+    }
     ak_arena_free(&arena);
     return status;
 }

@@ -79,7 +79,7 @@ static const char *count_token(survey *seen, const char *at, const char *end) {
     return last + 1;
 }
 
-/* Jansson reads past its buffer for a token when it cannot grow it, so that room counts too. */
+/* Jansson does not stop when it cannot grow its buffer for a token, so that room counts too. */
 static anekit_status check_room(const survey *seen, size_t size) {
     int64_t buffer = BUFFER_COST_PER_BYTE * seen->longest_token;
     return ak_check_memory((int64_t)size + seen->cost + buffer, "parsing this JSON");

@@ -111,9 +111,7 @@ static anekit_cost_model start_of(const anekit_fit_options *options) {
 }
 
 static anekit_status predict_held_out(ak_observations *all, const anekit_fit_options *options,
-                                      anekit_folds folds) {
-    size_t fold_count = 0;
-    AK_TRY(deal_folds(all, folds, &fold_count));
+                                      size_t fold_count) {
     for (size_t fold = 0; fold < fold_count; fold++) {
         anekit_cost_model costs = start_of(options);
         AK_TRY(ak_fit_costs(all, fold, options->from_priors, &costs));
@@ -178,7 +176,9 @@ static anekit_status fit(const anekit_workload_table *table, const anekit_fit_op
     AK_TRY(ak_fit_costs(all, AK_NO_FOLD, options->from_priors, &costs));
     /* The interval serves every chip, so a fit of one machine leaves it alone. */
     if (options->from_priors && latencies >= LEAST_ROWS_FOR_INTERVAL) {
-        AK_TRY(predict_held_out(all, options, ANEKIT_FOLDS_BY_WORKLOAD));
+        size_t fold_count = 0;
+        AK_TRY(deal_folds(all, ANEKIT_FOLDS_BY_WORKLOAD, &fold_count));
+        AK_TRY(predict_held_out(all, options, fold_count));
         calibrate_interval(all, &costs);
     }
     for (size_t i = 0; i < all->count; i++) {
@@ -216,7 +216,8 @@ anekit_status anekit_workloads_score(const anekit_workload_table *table,
     return status;
 }
 
-static anekit_status check_foldable(ak_observations *all, anekit_folds folds) {
+static anekit_status cross_predict(ak_observations *all, const anekit_fit_options *options,
+                                   anekit_folds folds) {
     size_t fold_count = 0;
     AK_TRY(deal_folds(all, folds, &fold_count));
     if (fold_count < 2) {
@@ -225,7 +226,7 @@ static anekit_status check_foldable(ak_observations *all, anekit_folds folds) {
             "the measured rows are all of one %s, so leaving it out leaves nothing to fit",
             folds == ANEKIT_FOLDS_BY_SOURCE ? "source" : "workload");
     }
-    return ANEKIT_OK;
+    return predict_held_out(all, options, fold_count);
 }
 
 anekit_status anekit_workloads_cross_validate(const anekit_workload_table *table,
@@ -239,10 +240,7 @@ anekit_status anekit_workloads_cross_validate(const anekit_workload_table *table
     size_t latencies = 0;
     anekit_status status = observe_measured(table, chosen.chip, &all, &latencies);
     if (status == ANEKIT_OK) {
-        status = check_foldable(&all, folds);
-    }
-    if (status == ANEKIT_OK) {
-        status = predict_held_out(&all, &chosen, folds);
+        status = cross_predict(&all, &chosen, folds);
     }
     if (status == ANEKIT_OK) {
         status = score(&all, chosen.start, out_accuracy);
